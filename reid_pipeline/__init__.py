@@ -1,0 +1,1 @@
+"""Follow people across cameras."""

@@ -1,0 +1,3 @@
+from reid_pipeline.cli import main
+
+main()
