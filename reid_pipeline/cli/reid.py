@@ -1,0 +1,5 @@
+"""Commands for Re-ID models."""
+
+import typer
+
+app = typer.Typer()

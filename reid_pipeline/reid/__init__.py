@@ -1,0 +1,1 @@
+"""AGW and its variants: networks, checkpoints, data sets, training and evaluation."""
