@@ -1,1 +1,5 @@
 """Follow people across cameras."""
+
+from reid_pipeline.runtime.environment import restrain_dependencies
+
+restrain_dependencies()

@@ -4,7 +4,7 @@ import hashlib
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -81,3 +81,13 @@ def hub_file(repo: str, filename: str) -> Path:
         return Path(cached if isinstance(cached, str) else hf_hub_download(repo, filename))
     except Exception as error:  # The hub's client raises its own and its HTTP library's errors.
         raise DownloadError(f"cannot download {filename} of {repo} from Hugging Face: {first_line(error)}") from error
+
+
+def remembered(key: str, describe: Callable[[], str]) -> str:
+    """Text about a network, cached because finding it out means loading the network."""
+    path = cache_folder() / "facts" / f"{hashlib.sha256(key.encode()).hexdigest()[:24]}.json"
+    if not path.exists():
+        text = describe()
+        with appearing_whole(path) as draft:
+            draft.write_text(text, encoding="utf-8")
+    return path.read_text(encoding="utf-8")

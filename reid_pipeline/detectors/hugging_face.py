@@ -1,0 +1,77 @@
+"""Detectors from the Hugging Face hub, or from a folder that transformers saved."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import cv2
+import numpy as np
+
+from reid_pipeline.detectors.base import without_duplicates
+from reid_pipeline.geometry import to_corners
+from reid_pipeline.records import Detections, ModelRecord, Pixels
+from reid_pipeline.runtime.network import Blueprint, Network, load_network, settle_float_precision
+from reid_pipeline.runtime.weights import file_sha256, hub_file, remembered
+
+if TYPE_CHECKING:
+    import torch
+
+SIZE_STEP = 32
+
+
+class HuggingFaceDetector:
+    def __init__(self, source: str, device: str, precision: str) -> None:
+        self._source = source
+        fingerprint = _fingerprint(source)
+        self.record = ModelRecord(source, fingerprint, device, settle_float_precision(device, precision))
+        self._preprocessing = json.loads(remembered(f"preprocessing {fingerprint}", self._describe))
+        self._networks: dict[tuple[int, int], Network] = {}
+        self._lock = threading.Lock()
+
+    def detect(self, images: Sequence[Pixels]) -> list[Detections]:
+        height, width = images[0].shape[:2]
+        size = self._preprocessing["fixed_size"] or [-(-side // SIZE_STEP) * SIZE_STEP for side in (height, width)]
+        resized = [np.asarray(cv2.resize(image, size[::-1])) for image in images]
+        return [
+            without_duplicates(to_corners(output[:, :4]) * ([width, height] * 2), output[:, 4], (height, width))
+            for output in self._network((size[0], size[1])).run(resized)
+        ]
+
+    def _network(self, size: tuple[int, int]) -> Network:
+        """One for each input size, because tracing fixes these networks' position embeddings."""
+        with self._lock:
+            if size not in self._networks:
+                blueprint = Blueprint(
+                    label=f"{self._source} at {size[1]}x{size[0]}",
+                    key=f"transformers {self.record.fingerprint}",
+                    source=self._build,
+                    size=size,
+                    mean=self._preprocessing["mean"],
+                    std=self._preprocessing["std"],
+                    gpu_batch=8,
+                )
+                self._networks[size] = load_network(blueprint, self.record.device, self.record.precision)
+            return self._networks[size]
+
+    def _build(self) -> torch.nn.Module:
+        from reid_pipeline.detectors.hugging_face_module import PersonQueries
+
+        return PersonQueries(self._source)
+
+    def _describe(self) -> str:
+        from reid_pipeline.detectors.hugging_face_module import describe_preprocessing
+
+        self._build()  # Unusable weights are refused before any video is read.
+        return json.dumps(describe_preprocessing(self._source))
+
+
+def _fingerprint(source: str) -> str:
+    if not Path(source).is_dir():
+        return hub_file(source, "config.json").parent.name  # The hub's cache names a snapshot after its commit.
+    files = sorted(path for path in Path(source).iterdir() if path.is_file())
+    return hashlib.sha256("".join(map(file_sha256, files)).encode()).hexdigest()

@@ -1,0 +1,56 @@
+"""A transformers object detector, cut down to finding people."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from transformers import AutoImageProcessor, AutoModelForObjectDetection
+from transformers.utils import logging
+
+from reid_pipeline.detectors.base import PERSON_LABELS
+from reid_pipeline.errors import ReidError, first_line
+
+# Networks with a "no object" class are far surer of themselves: their 0.85 is worth the others' 0.5.
+SOFTMAX_SCORE_POWER = 4
+
+
+class PersonQueries(nn.Module):
+    """Gives (N, queries, 5): centre x, centre y, width and height as shares of the image, and a person score."""
+
+    def __init__(self, source: str) -> None:
+        super().__init__()
+        self.model, loading = _load(AutoModelForObjectDetection, source, output_loading_info=True, dtype=torch.float32)
+        if loading["missing_keys"]:
+            raise ReidError(f"the detector {source} lacks weights such as {min(loading['missing_keys'])}")
+        self.labels = self.model.config.id2label
+        people = [index for index, name in self.labels.items() if name.lower() in PERSON_LABELS]
+        if not people:
+            raise ReidError(f"the detector {source} has no class named 'person'")
+        self.person = people[0]
+        self.requires_grad_(False).eval()
+
+    def forward(self, images: Tensor) -> Tensor:
+        output = self.model(pixel_values=images)
+        logits = output.logits.float()
+        has_no_object_class = logits.shape[-1] > len(self.labels)
+        scores = logits.softmax(-1) ** SOFTMAX_SCORE_POWER if has_no_object_class else logits.sigmoid()
+        return torch.cat([output.pred_boxes.float(), scores[..., self.person, None]], -1)
+
+
+def describe_preprocessing(source: str) -> dict[str, Any]:
+    processor = _load(AutoImageProcessor, source)
+    size = dict(processor.size)
+    return {
+        "mean": list(processor.image_mean) if processor.do_normalize else [0, 0, 0],
+        "std": list(processor.image_std) if processor.do_normalize else [1, 1, 1],
+        "fixed_size": [size["height"], size["width"]] if size.get("height") else None,
+    }
+
+
+def _load(kind: Any, source: str, **options: Any) -> Any:
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        return kind.from_pretrained(source, trust_remote_code=False, **options)
+    except Exception as error:
+        raise ReidError(f"cannot load the detector {source}: {first_line(error)}") from error

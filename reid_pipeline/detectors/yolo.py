@@ -1,0 +1,82 @@
+"""Ultralytics YOLO detectors."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from functools import cache, partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import cv2
+import numpy as np
+
+from reid_pipeline.detectors.base import LEAST_SCORE, without_duplicates
+from reid_pipeline.records import Detections, Floats, ModelRecord, Pixels
+from reid_pipeline.runtime.network import Blueprint, Quantisation, load_network
+from reid_pipeline.runtime.sample_photo import sample_scenes
+from reid_pipeline.runtime.weights import file_sha256, remembered
+
+if TYPE_CHECKING:
+    import torch
+
+CALIBRATION_SIZE = (384, 512)
+PADDING_GREY = (114, 114, 114)  # As in training.
+FLOAT_LAYERS = (r".*\.sides.*",)
+LEAST_INT8_AGREEMENT = 0.9
+
+
+class YoloDetector:
+    def __init__(self, path: Path, device: str, precision: str) -> None:
+        sha256 = file_sha256(path)
+        self._strides = tuple(json.loads(remembered(f"strides {sha256}", lambda: json.dumps(_load(path)[1]))))
+        samples = partial(sample_scenes, size=CALIBRATION_SIZE)
+        blueprint = Blueprint(
+            label=path.name,
+            key=f"yolo {sha256}",
+            source=lambda: _load(path)[0],
+            size=CALIBRATION_SIZE,
+            any_size=True,
+            quantisation=Quantisation(samples, _score_agreement, LEAST_INT8_AGREEMENT, FLOAT_LAYERS),
+        )
+        self._network = load_network(blueprint, device, precision)
+        self.record = ModelRecord(path.name, sha256, device, self._network.precision)
+
+    def detect(self, images: Sequence[Pixels]) -> list[Detections]:
+        height, width = images[0].shape[:2]
+        below, right = -height % max(self._strides), -width % max(self._strides)
+        padded = [cv2.copyMakeBorder(x, 0, below, 0, right, cv2.BORDER_CONSTANT, value=PADDING_GREY) for x in images]
+        cells = _cells(height + below, width + right, self._strides)
+        return [_decode(output, cells, (height, width)) for output in self._network.run(padded)]  # type: ignore[arg-type]
+
+
+def _load(path: Path) -> tuple[torch.nn.Module, list[int]]:
+    from reid_pipeline.detectors.yolo_module import load_yolo
+
+    return load_yolo(path)
+
+
+@cache
+def _cells(height: int, width: int, strides: tuple[int, ...]) -> Floats:
+    """Centre x, centre y and stride of every output cell."""
+    levels = []
+    for stride in strides:
+        y, x = (np.mgrid[0:height:stride, 0:width:stride] + stride / 2).reshape(2, -1)
+        levels.append(np.column_stack([x, y, np.full_like(x, stride)]))
+    return np.concatenate(levels)
+
+
+def _scores(logits: Floats) -> Floats:
+    return 0.5 + 0.5 * np.tanh(logits / 2)
+
+
+def _decode(output: Floats, cells: Floats, size: tuple[int, int]) -> Detections:
+    likely = output[:, 4] > np.log(LEAST_SCORE / (1 - LEAST_SCORE))
+    output, centres, strides = output[likely], cells[likely, :2], cells[likely, 2:]
+    boxes = np.hstack([centres - output[:, :2] * strides, centres + output[:, 2:4] * strides])
+    return without_duplicates(boxes, _scores(output[:, 4]), size)
+
+
+def _score_agreement(exact: list[Floats], quantised: list[Floats]) -> float:
+    first, second = (_scores(np.stack(outputs)[..., 4]) for outputs in (exact, quantised))
+    return float(2 * (first * second).sum() / ((first**2).sum() + (second**2).sum() + 1e-9))

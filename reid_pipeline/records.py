@@ -1,0 +1,102 @@
+"""What passes between the stages. Times are in seconds; boxes are x0, y0, x1, y1 in upright display pixels."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+Pixels = NDArray[np.uint8]
+"""RGB, (height, width, 3)."""
+Floats = NDArray[np.floating]
+Ints = NDArray[np.integer]
+
+# One detection on a tracklet's way. The store keeps these bytes, so a change needs a migration.
+STEP = np.dtype([("frame", "<i8"), ("offset_s", "<f8"), ("box", "<f4", 4), ("score", "<f4")])
+
+
+@dataclass(frozen=True)
+class Recording:
+    camera: str
+    path: Path
+    name: str
+    """As reports show it: the path below the site's folder."""
+    start: datetime | None = None
+
+
+@dataclass(frozen=True)
+class Gap:
+    """Part of a recording that was not analysed."""
+
+    offset_s: float
+    duration_s: float | None
+    """None when it lasts to an unknown end."""
+    cause: str
+
+
+@dataclass
+class Coverage:
+    """What decoding found, as opposed to what the header claims."""
+
+    frames: int = 0
+    duration_s: float = 0.0
+    width: int = 0
+    height: int = 0
+    gaps: list[Gap] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Detections:
+    boxes: Floats
+    """(N, 4)."""
+    scores: Floats
+    """(N,), scaled so that every detector is fairly sure from 0.5 up."""
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    def __getitem__(self, chosen: np.ndarray) -> "Detections":
+        return Detections(self.boxes[chosen], self.scores[chosen])
+
+
+NOBODY = Detections(np.zeros((0, 4), np.float32), np.zeros(0, np.float32))
+SURE_SCORE = 0.35
+"""A detection this good can start a track. Weaker ones only continue one."""
+
+
+@dataclass
+class Crop:
+    offset_s: float
+    quality: float
+    """From 0 (hidden, cut off or tiny) to 1."""
+    pixels: Pixels
+    embedding: Floats | None = None
+
+
+@dataclass
+class Tracklet:
+    """One person in one recording, for as long as the tracker had no doubt."""
+
+    number: int
+    """Counts from 0 within the recording."""
+    follows: int | None
+    """The number of the tracklet that the tracker took for the same person just before."""
+    doubt: float
+    """How likely the tracker thinks it is wrong about `follows`."""
+    steps: np.ndarray
+    crops: list[Crop]
+    other_frames: list[Pixels] = field(default_factory=list)
+    """Crops that count toward the embedding and are not kept."""
+    infrared: bool = False
+    embedding: Floats | None = None
+
+
+@dataclass(frozen=True)
+class ModelRecord:
+    name: str
+    fingerprint: str
+    """The SHA-256 of the weights, or the hub's commit."""
+    device: str
+    precision: str
+    note: str | None = None

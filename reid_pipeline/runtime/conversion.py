@@ -1,0 +1,61 @@
+"""Turn a network into an OpenVINO model that takes RGB bytes, and quantise it."""
+
+import contextlib
+import io
+import logging
+import warnings
+from pathlib import Path
+
+import openvino as ov
+from openvino.preprocess import PrePostProcessor
+
+from reid_pipeline.errors import ReidError, first_line
+from reid_pipeline.runtime.network import Blueprint
+
+
+def convert(blueprint: Blueprint) -> ov.Model:
+    shape = [-1 if blueprint.cpu_batch > 1 else 1, 3, *((-1, -1) if blueprint.any_size else blueprint.size)]
+    if isinstance(blueprint.source, Path):
+        model = ov.Core().read_model(blueprint.source)
+        model.reshape(shape)
+    else:
+        import torch
+
+        module, example = blueprint.source(), torch.zeros(blueprint.cpu_batch, 3, *blueprint.size)
+        try:
+            with warnings.catch_warnings(action="ignore"), torch.no_grad():
+                model = ov.convert_model(module, example_input=example, input=[shape])
+        except Exception as error:
+            raise ReidError(f"OpenVINO cannot convert {blueprint.label}: {first_line(error)}") from error
+    steps = PrePostProcessor(model)
+    steps.input().tensor().set_element_type(ov.Type.u8).set_layout(ov.Layout("NHWC"))
+    steps.input().model().set_layout(ov.Layout("NCHW"))
+    pixels = steps.input().preprocess().convert_element_type(ov.Type.f32)
+    pixels.mean([255 * mean for mean in blueprint.mean]).scale([255 * std for std in blueprint.std])
+    steps.output(0).tensor().set_element_type(ov.Type.f32)
+    return steps.build()
+
+
+def quantise(model: ov.Model, blueprint: Blueprint) -> tuple[ov.Model, float]:
+    """The int8 model, and its agreement with the float one on samples that it was not calibrated on."""
+    logging.getLogger("torch.utils.cpp_extension").setLevel(logging.ERROR)  # Importing NNCF makes it look for CUDA.
+    import nncf
+
+    plan = blueprint.quantisation
+    assert plan is not None
+    nncf.set_log_level(logging.ERROR)
+    samples = [image[None] for image in plan.samples(0)]
+    with warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(io.StringIO()):  # Its progress bars.
+        quantised = nncf.quantize(
+            model,
+            nncf.Dataset(samples),
+            subset_size=len(samples),
+            preset=nncf.QuantizationPreset.MIXED,
+            ignored_scope=nncf.IgnoredScope(patterns=list(plan.float_layers), validate=False),
+        )
+    held_out = plan.samples(1)[:24]
+    outputs = []
+    for candidate in (model, quantised):
+        compiled = ov.Core().compile_model(candidate, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
+        outputs.append([compiled([image[None]])[0][0] for image in held_out])
+    return quantised, plan.agreement(*outputs)

@@ -1,0 +1,22 @@
+"""Keep our dependencies from reporting home, installing packages or unpickling freely."""
+
+import os
+
+_SWITCHES = {
+    "YOLO_OFFLINE": "true",  # No analytics, crash reports or update checks. We download weights ourselves.
+    "YOLO_AUTOINSTALL": "false",
+    "ULTRALYTICS_SAFE_LOAD": "true",
+    "OPENVINO_TELEMETRY_OPTOUT": "1",  # NNCF reports through the same package.
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "DISABLE_SAFETENSORS_CONVERSION": "true",  # Else transformers asks a web service to convert old files.
+}
+
+
+def restrain_dependencies() -> None:
+    """Must run before those libraries are imported: they read the switches once."""
+    os.environ.update(_SWITCHES)
+    os.environ.setdefault("YOLO_VERBOSE", "false")
+
+
+def core_count() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

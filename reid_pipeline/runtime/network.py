@@ -1,0 +1,113 @@
+"""The one way to run a network: OpenVINO on a CPU, PyTorch on a GPU."""
+
+from __future__ import annotations
+
+import ctypes
+import platform
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, Protocol, get_args
+
+from reid_pipeline.errors import ReidError
+
+if TYPE_CHECKING:
+    import torch
+
+    from reid_pipeline.records import Floats, Pixels
+
+Device = Literal["auto", "cpu", "cuda", "mps"]
+Precision = Literal["auto", "fp32", "fp16", "bf16", "int8"]
+
+_PRECISIONS = {"cpu": ("fp32", "bf16", "int8"), "cuda": ("fp32", "fp16", "bf16"), "mps": ("fp32", "fp16")}
+
+
+@dataclass(frozen=True)
+class Quantisation:
+    """How to make an int8 copy of a network, and how to tell whether it is good enough."""
+
+    samples: Callable[[int], list[Pixels]]
+    """Typical inputs, given a seed."""
+    agreement: Callable[[list[Floats], list[Floats]], float]
+    """How alike the float and the int8 outputs are, at most 1."""
+    least_agreement: float
+    float_layers: tuple[str, ...] = ()
+    """Patterns of layer names that stay in floating point."""
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    """A network before it is loaded, so that a cached conversion needs no PyTorch."""
+
+    label: str
+    key: str
+    """Changes whenever the network's outputs would."""
+    source: Callable[[], torch.nn.Module] | Path
+    """A builder of the module, or an ONNX file. Either takes normalised RGB as (N, 3, H, W)."""
+    size: tuple[int, int]
+    """Height and width of the input."""
+    any_size: bool = False
+    mean: Sequence[float] = (0.0, 0.0, 0.0)
+    std: Sequence[float] = (1.0, 1.0, 1.0)
+    """Of RGB values in 0-1."""
+    quantisation: Quantisation | None = None
+    cpu_batch: int = 1
+    gpu_batch: int = 16
+
+
+class Network(Protocol):
+    precision: str
+
+    def run(self, images: Sequence[Pixels]) -> list[Floats]:
+        """One output for each RGB image (H, W, 3), whatever else is in the batch. Safe to call from many threads."""
+
+
+def choose_device(device: str) -> str:
+    if device not in get_args(Device):
+        raise ReidError(f"unknown device '{device}': choose from {', '.join(get_args(Device))}")
+    if device == "cpu":
+        return device
+    gpu = _find_gpu()
+    if device not in ("auto", gpu):
+        raise ReidError(f"the device '{device}' is not available to PyTorch on this machine")
+    return gpu or "cpu"
+
+
+def settle_float_precision(device: str, precision: str) -> str:
+    """The precision of a network that is not quantised. `device` is one that `choose_device` returned."""
+    if precision not in ("auto", *_PRECISIONS[device]):
+        raise ReidError(f"no precision '{precision}' on {device}: choose from auto, {', '.join(_PRECISIONS[device])}")
+    if device != "cpu":
+        return "fp16" if precision == "auto" else precision
+    from reid_pipeline.runtime.cpu import has_bf16
+
+    return "bf16" if precision != "fp32" and has_bf16() else "fp32"
+
+
+def load_network(blueprint: Blueprint, device: str, precision: str) -> Network:
+    float_precision = settle_float_precision(device, precision)
+    if device != "cpu" and not isinstance(blueprint.source, Path):
+        from reid_pipeline.runtime.gpu import GpuNetwork
+
+        return GpuNetwork(blueprint, blueprint.source(), device, float_precision)
+    from reid_pipeline.runtime.cpu import CpuNetwork
+
+    return CpuNetwork(blueprint, precision if device == "cpu" else "fp32")
+
+
+def _find_gpu() -> str | None:
+    """Imports PyTorch, which takes seconds, only where a GPU's driver is present."""
+    if sys.platform == "darwin":
+        if platform.machine() != "arm64":
+            return None
+        import torch
+
+        return "mps" if torch.backends.mps.is_available() else None
+    try:
+        ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+    except OSError:
+        return None
+    import torch
+
+    return "cuda" if torch.cuda.is_available() else None
