@@ -25,6 +25,9 @@ class Recording:
     start: datetime | None = None
 
 
+NOT_RECORDED = "not recorded"
+
+
 @dataclass(frozen=True)
 class Gap:
     """Part of a recording that was not analysed."""

@@ -1,19 +1,32 @@
 """The `reid-pipeline` command."""
 
+import logging
 import sys
 
 import typer
 
-from reid_pipeline.cli import reid
+from reid_pipeline.cli import reid, site
 from reid_pipeline.errors import ReidError
 
-app = typer.Typer(help="Follow people across cameras.", no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app = typer.Typer(
+    help="Follow people across cameras.", no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
+)
+app.add_typer(site.app)
 app.add_typer(reid.app)
 
 
+class _ToStderr(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        print(self.format(record), file=sys.stderr)  # Looked up each time: progress bars put their own in its place.
+
+
 def main() -> None:
+    log = logging.getLogger("reid_pipeline")
+    log.handlers, log.propagate = [_ToStderr()], False
+    log.setLevel(logging.INFO)
     try:
         app(prog_name="reid-pipeline")
     except ReidError as error:
-        print(f"error: {error}", file=sys.stderr)
-        sys.exit(1)
+        sys.exit(f"error: {error}")
+    except OSError as error:
+        sys.exit(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")

@@ -1,0 +1,129 @@
+"""The commands that work on a site's footage."""
+
+import sys
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+from typer import Argument, Option
+
+import reid_pipeline
+
+if TYPE_CHECKING:
+    from reid_pipeline.api import Run
+
+app = typer.Typer()
+
+EXIT_PARTIAL = 3
+EXIT_INTERRUPTED = 130
+GAPS_LISTED = 10
+
+RunFolder = Annotated[Path, Argument(metavar="RUN", help="A folder that `run` wrote.")]
+Out = Annotated[Path | None, Option(metavar="RUN", help="Where the results go.", show_default="runs/NAME")]
+Detector = Annotated[
+    str | None,
+    Option(metavar="NAME|PATH", help="An Ultralytics or Hugging Face detector.", show_default="yolo11n"),
+]
+Embedder = Annotated[
+    str | None, Option(metavar="NAME|PATH", help="Re-ID weights: see `models list`.", show_default="bundled AGW")
+]
+Device = Annotated[str | None, Option(metavar="auto|cpu|cuda|mps", help="Where networks run.", show_default="auto")]
+Precision = Annotated[
+    str | None, Option(metavar="auto|fp32|fp16|bf16|int8", help="Their arithmetic.", show_default="auto")
+]
+
+
+@app.command()
+def run(
+    folder: Annotated[Path | None, Argument(help="Each video in it, or each subfolder, is a camera.")] = None,
+    cameras: Annotated[Path | None, Option(metavar="FILE", help="A YAML file that lists the cameras.")] = None,
+    out: Out = None,
+    detector: Detector = None,
+    embedder: Embedder = None,
+    device: Device = None,
+    precision: Precision = None,
+    fps: Annotated[float | None, Option(help="Frames analysed per second of footage.", show_default="5")] = None,
+    detector_size: Annotated[
+        int | None, Option(help="The longest side that the detector sees.", show_default="640 to 1280")
+    ] = None,
+    embed_frames: Annotated[
+        str | None, Option(metavar="chosen|all", help="Which crops describe a tracklet.", show_default="chosen")
+    ] = None,
+) -> None:
+    """Find the people in recordings, link them across cameras and write a report."""
+    started = time.monotonic()
+    finished = reid_pipeline.run(
+        folder,
+        cameras=cameras,
+        out=out,
+        progress=sys.stderr.isatty(),
+        detector=detector,
+        embedder=embedder,
+        device=device,
+        precision=precision,
+        fps=fps,
+        detector_size=detector_size,
+        embed_frames=embed_frames,
+    )
+    _conclude(finished, started)
+
+
+@app.command()
+def demo(
+    out: Out = None,
+    detector: Detector = None,
+    embedder: Embedder = None,
+    device: Device = None,
+    precision: Precision = None,
+) -> None:
+    """Run on staged footage, for a first look."""
+    from reid_pipeline.pipeline.demo import NOTE
+
+    started = time.monotonic()
+    print(NOTE)
+    models = {"detector": detector, "embedder": embedder, "device": device, "precision": precision}
+    _conclude(reid_pipeline.demo(out=out, progress=sys.stderr.isatty(), **models), started)
+
+
+@app.command()
+def link(run: RunFolder) -> None:
+    """Link a run's tracklets again, without video."""
+    started = time.monotonic()
+    _summarise(reid_pipeline.link(run), started)
+
+
+@app.command()
+def export(
+    run: RunFolder,
+    format: Annotated[Literal["html", "json", "csv", "mot"], Option()],
+    to: Annotated[Path, Option(metavar="PATH", help="A file, or a folder for mot.")],
+) -> None:
+    """Write a run's results as a report or as tables."""
+    reid_pipeline.export(run, format, to)
+    print(f"Wrote {to}")
+
+
+def _conclude(finished: "Run", started: float) -> None:
+    _summarise(finished, started)
+    if finished.interrupted:
+        print("Interrupted: the report covers what was read.", file=sys.stderr)
+        raise typer.Exit(EXIT_INTERRUPTED)
+    if not finished.results.complete:
+        raise typer.Exit(EXIT_PARTIAL)
+
+
+def _summarise(finished: "Run", started: float) -> None:
+    from reid_pipeline.reports.html import length_of_time, position
+
+    results = finished.results
+    footage = length_of_time(sum(recording.duration_s for recording in results.recordings))
+    print(f"Cameras: {len(results.cameras)}, with {footage} of footage, in {length_of_time(time.monotonic() - started)}")
+    matched = sum(len(person.cameras) > 1 for person in results.people)
+    print(f"People: {len(results.people)}, of whom {matched} seen by several cameras")
+    for gap in results.gaps[:GAPS_LISTED]:
+        length = "" if gap.duration_s is None else f" for {length_of_time(gap.duration_s)}"
+        print(f"Gap: {gap.recording} from {position(gap.offset_s)}{length}: {gap.cause}")
+    if len(results.gaps) > GAPS_LISTED:
+        print(f"Gaps: {len(results.gaps) - GAPS_LISTED} more are in the report")
+    print(f"Report: {finished.report.resolve()}")

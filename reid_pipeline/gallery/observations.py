@@ -1,0 +1,115 @@
+"""Read a gallery's facts, in an order that does not depend on which thread stored what first."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+
+import numpy as np
+from sqlalchemy import func, select
+
+from reid_pipeline.gallery import schema
+from reid_pipeline.gallery.store import Store
+from reid_pipeline.records import STEP, Floats, Ints
+
+
+@dataclass(frozen=True)
+class StoredRecording:
+    id: int
+    camera: str
+    name: str
+    start: datetime | None
+    frames: int
+    duration_s: float
+    width: int
+    height: int
+
+
+@dataclass(frozen=True)
+class Observations:
+    """Every array but `steps` has one row for each tracklet."""
+
+    recordings: list[StoredRecording]
+    ids: Ints
+    recording: Ints
+    """An index into `recordings`."""
+    follows: Ints
+    """A row, or -1."""
+    doubt: Floats
+    infrared: np.ndarray
+    weight: Floats
+    """The summed quality of the crops."""
+    steps: np.ndarray
+    bounds: Ints
+    """Row i has steps[bounds[i]:bounds[i + 1]]."""
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def steps_of(self, row: int) -> np.ndarray:
+        return self.steps[self.bounds[row] : self.bounds[row + 1]]
+
+    @cached_property
+    def start_s(self) -> Floats:
+        return self.steps["offset_s"][self.bounds[:-1]]
+
+    @cached_property
+    def end_s(self) -> Floats:
+        return self.steps["offset_s"][self.bounds[1:] - 1]
+
+    @cached_property
+    def cameras(self) -> list[str]:
+        return list(dict.fromkeys(recording.camera for recording in self.recordings))
+
+    @cached_property
+    def camera(self) -> Ints:
+        """An index into `cameras`."""
+        index = {name: position for position, name in enumerate(self.cameras)}
+        return np.array([index[recording.camera] for recording in self.recordings], int)[self.recording]
+
+
+def read_recordings(store: Store) -> list[StoredRecording]:
+    rows = store.db.execute(select(schema.recordings).order_by(schema.recordings.c.position))
+    return [
+        StoredRecording(
+            row.id,
+            row.camera,
+            row.name,
+            row.start and datetime.fromisoformat(row.start),
+            row.frames,
+            row.duration_s,
+            row.width,
+            row.height,
+        )
+        for row in rows
+    ]
+
+
+def read_observations(store: Store) -> Observations:
+    recordings = read_recordings(store)
+    position = {recording.id: index for index, recording in enumerate(recordings)}
+    rows = sorted(store.db.execute(select(schema.tracklets)), key=lambda row: (position[row.recording], row.number))
+    row_of = {(row.recording, row.number): index for index, row in enumerate(rows)}
+    qualities = select(schema.crops.c.tracklet, func.sum(schema.crops.c.quality)).group_by(schema.crops.c.tracklet)
+    weight = {tracklet: quality for tracklet, quality in store.db.execute(qualities)}  # noqa: C416
+    return Observations(
+        recordings=recordings,
+        ids=np.array([row.id for row in rows], int),
+        recording=np.array([position[row.recording] for row in rows], int),
+        follows=np.array([row_of.get((row.recording, row.follows), -1) for row in rows], int),
+        doubt=np.array([row.doubt for row in rows], float),
+        infrared=np.array([row.infrared for row in rows], bool),
+        weight=np.array([weight[row.id] for row in rows], float),
+        steps=np.frombuffer(b"".join(row.steps for row in rows), STEP),
+        bounds=np.cumsum([0] + [len(row.steps) // STEP.itemsize for row in rows]),
+    )
+
+
+def read_embeddings(store: Store, ids: Ints) -> Floats:
+    """The tracklets' AGW+ embeddings, in the order of `ids`."""
+    row_of = {key: row for row, key in enumerate(ids.tolist())}
+    embeddings = np.zeros((0, 0), np.float32)
+    for key, data in store.db.execute(select(schema.embeddings.c.tracklet, schema.embeddings.c.mean)):
+        if not embeddings.size:
+            embeddings = np.zeros((len(ids), len(data) // 2), np.float32)
+        embeddings[row_of[key]] = np.frombuffer(data, "<f2")
+    return embeddings

@@ -1,0 +1,109 @@
+"""The tables of a gallery. A change here needs a migration and a new FORMAT_VERSION."""
+
+from sqlalchemy import (
+    JSON,
+    Boolean,
+    Column,
+    Float,
+    ForeignKey,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    UniqueConstraint,
+)
+
+FORMAT_VERSION = 1
+
+metadata = MetaData()
+
+facts = Table(
+    "facts",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("value", JSON, nullable=False),
+)
+
+recordings = Table(
+    "recordings",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("camera", Text, nullable=False),
+    Column("name", Text, nullable=False),
+    Column("path", Text, nullable=False),
+    Column("position", Integer, nullable=False),
+    Column("start", Text),  # ISO 8601 with an offset; null where the clock is unknown.
+    Column("finished", Boolean, nullable=False, default=False),
+    Column("frames", Integer, nullable=False, default=0),
+    Column("duration_s", Float, nullable=False, default=0),
+    Column("width", Integer, nullable=False, default=0),
+    Column("height", Integer, nullable=False, default=0),
+    UniqueConstraint("camera", "name"),
+)
+
+gaps = Table(
+    "gaps",
+    metadata,
+    Column("recording", ForeignKey("recordings.id", ondelete="CASCADE"), nullable=False, index=True),
+    Column("offset_s", Float, nullable=False),
+    Column("duration_s", Float),
+    Column("cause", Text, nullable=False),
+)
+
+tracklets = Table(
+    "tracklets",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("recording", ForeignKey("recordings.id", ondelete="CASCADE"), nullable=False),
+    Column("number", Integer, nullable=False),
+    Column("follows", Integer),
+    Column("doubt", Float, nullable=False),
+    Column("infrared", Boolean, nullable=False),
+    Column("steps", LargeBinary, nullable=False),  # records.STEP.
+    UniqueConstraint("recording", "number"),
+    sqlite_autoincrement=True,
+)
+
+# Vectors (little-endian float16) and pictures have tables of their own, so that scans of the rest stay quick.
+embeddings = Table(
+    "embeddings",
+    metadata,
+    Column("tracklet", ForeignKey("tracklets.id", ondelete="CASCADE"), primary_key=True),
+    Column("mean", LargeBinary, nullable=False),
+    Column("views", LargeBinary, nullable=False),  # One for each crop, in the order of their offsets.
+)
+
+crops = Table(
+    "crops",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("tracklet", ForeignKey("tracklets.id", ondelete="CASCADE"), nullable=False, index=True),
+    Column("offset_s", Float, nullable=False),
+    Column("quality", Float, nullable=False),
+)
+
+pictures = Table(
+    "pictures",
+    metadata,
+    Column("crop", ForeignKey("crops.id", ondelete="CASCADE"), primary_key=True),
+    Column("jpeg", LargeBinary, nullable=False),
+)
+
+# The rest is the linker's opinion, replaced whenever it runs.
+members = Table(
+    "members",
+    metadata,
+    Column("tracklet", ForeignKey("tracklets.id", ondelete="CASCADE"), primary_key=True),
+    Column("person", Integer, nullable=False, index=True),
+)
+
+links = Table(
+    "links",
+    metadata,
+    Column("first", ForeignKey("tracklets.id", ondelete="CASCADE"), nullable=False, index=True),
+    Column("second", ForeignKey("tracklets.id", ondelete="CASCADE"), nullable=False, index=True),
+    Column("confident", Boolean, nullable=False),
+    Column("score", Float, nullable=False),
+    Column("reasons", JSON, nullable=False),
+)

@@ -1,0 +1,129 @@
+"""A run's folder: open it, and write to it."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+from filelock import FileLock, Timeout
+from sqlalchemy import URL, Connection, create_engine, delete, event, insert, select, update
+from sqlalchemy.exc import DatabaseError
+from sqlalchemy.pool import NullPool
+
+from reid_pipeline.errors import ReidError
+from reid_pipeline.gallery import schema
+from reid_pipeline.records import Coverage, Floats, Gap, Pixels, Recording, Tracklet
+
+DATABASE = "gallery.db"
+JPEG_QUALITY = 90
+NOT_STARTED = "not analysed: the run stopped early"
+
+
+class Store:
+    def __init__(self, folder: Path, connection: Connection) -> None:
+        self.folder = folder
+        self.db = connection
+
+    def fact(self, name: str, default: Any = None) -> Any:
+        value = self.db.scalar(select(schema.facts.c.value).where(schema.facts.c.name == name))
+        return default if value is None else value
+
+    def set_fact(self, name: str, value: Any) -> None:
+        self.db.execute(insert(schema.facts).prefix_with("OR REPLACE").values(name=name, value=value))
+
+    def add_recordings(self, recordings: Sequence[Recording]) -> dict[Recording, int]:
+        """Until a recording is finished, a gap covers it, so that even a crash loses nothing in silence."""
+        ids = {}
+        for position, recording in enumerate(recordings):
+            row = {"camera": recording.camera, "name": recording.name, "path": str(recording.path)}
+            start = recording.start and recording.start.isoformat()
+            added = insert(schema.recordings).values(**row, position=position, start=start)
+            ids[recording] = self.db.execute(added.returning(schema.recordings.c.id)).scalar_one()
+            self._set_gaps(ids[recording], [Gap(0.0, None, NOT_STARTED)])
+        return ids
+
+    def add_tracklet(self, recording: int, tracklet: Tracklet) -> None:
+        row = {
+            "recording": recording,
+            "number": tracklet.number,
+            "follows": tracklet.follows,
+            "doubt": tracklet.doubt,
+            "infrared": tracklet.infrared,
+            "steps": tracklet.steps.tobytes(),
+        }
+        key = self.db.execute(insert(schema.tracklets), row).lastrowid
+        views = _pack([crop.embedding for crop in tracklet.crops])
+        self.db.execute(insert(schema.embeddings), {"tracklet": key, "mean": _pack([tracklet.embedding]), "views": views})
+        for crop in tracklet.crops:
+            row = {"tracklet": key, "offset_s": crop.offset_s, "quality": crop.quality}
+            crop_key = self.db.execute(insert(schema.crops), row).lastrowid
+            self.db.execute(insert(schema.pictures), {"crop": crop_key, "jpeg": _jpeg(crop.pixels)})
+
+    def finish_recording(self, recording: int, coverage: Coverage, finished: bool) -> None:
+        sizes = {name: value for name, value in vars(coverage).items() if name != "gaps"}
+        table = schema.recordings
+        self.db.execute(update(table).where(table.c.id == recording).values(finished=finished, **sizes))
+        self._set_gaps(recording, coverage.gaps)
+
+    def commit(self) -> None:
+        self.db.commit()
+
+    def _set_gaps(self, recording: int, gaps: list[Gap]) -> None:
+        self.db.execute(delete(schema.gaps).where(schema.gaps.c.recording == recording))
+        if gaps:
+            self.db.execute(insert(schema.gaps), [asdict(gap) | {"recording": recording} for gap in gaps])
+
+
+@contextmanager
+def open_store(folder: Path, write: bool = False, create: bool = False) -> Iterator[Store]:
+    """A reader sees one moment of the gallery, even during a run. There is one writer at a time."""
+    path = folder / DATABASE
+    if not create and not path.is_file():
+        raise ReidError(f"{folder} is not a run: it has no {DATABASE}")
+    engine = create_engine(URL.create("sqlite", database=str(path)), poolclass=NullPool)
+    event.listen(engine, "connect", _configure)
+    # The sqlite3 module would start no transaction for reads or for creating tables.
+    event.listen(engine, "begin", lambda connection: connection.exec_driver_sql("BEGIN"))
+    try:
+        with ExitStack() as stack:
+            if create:
+                folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if write or create:
+                stack.enter_context(FileLock(folder / ".lock", timeout=0))
+            connection = stack.enter_context(engine.connect())
+            _check_format(connection, path, create)
+            yield Store(folder, connection)
+            connection.commit()
+    except Timeout as error:
+        raise ReidError(f"another reid-pipeline command is writing to {folder}") from error
+    except DatabaseError as error:
+        raise ReidError(f"{path}: {error.orig}") from error
+
+
+def _configure(connection: Any, _: Any) -> None:
+    connection.isolation_level = None
+    connection.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA foreign_keys=ON;")
+
+
+def _check_format(connection: Connection, path: Path, create: bool) -> None:
+    version = connection.exec_driver_sql("PRAGMA user_version").scalar_one()
+    if version == 0 and create:
+        schema.metadata.create_all(connection)
+        connection.exec_driver_sql(f"PRAGMA user_version={schema.FORMAT_VERSION}")
+    elif version == 0:
+        raise ReidError(f"{path} is not a gallery")
+    elif version > schema.FORMAT_VERSION:
+        raise ReidError(f"{path} has format {version}, from a newer reid-pipeline: upgrade to open it")
+
+
+def _pack(vectors: Sequence[Floats | None]) -> bytes:
+    limit = np.finfo(np.float16).max
+    return np.array(vectors).clip(-limit, limit).astype("<f2").tobytes()
+
+
+def _jpeg(pixels: Pixels) -> bytes:
+    bgr = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR)
+    return cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])[1].tobytes()

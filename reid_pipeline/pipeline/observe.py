@@ -1,0 +1,97 @@
+"""The expensive half: recordings in, embedded tracklets out."""
+
+import threading
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+
+import numpy as np
+
+from reid_pipeline.detectors.base import Detector
+from reid_pipeline.pipeline.gate import GatedDetector
+from reid_pipeline.pipeline.workers import batched, in_thread, in_threads
+from reid_pipeline.records import Coverage, Detections, Recording, Tracklet
+from reid_pipeline.reid.embedder import Embedder
+from reid_pipeline.runtime.environment import core_count
+from reid_pipeline.settings import Analysis
+from reid_pipeline.trackers.tracklets import TrackletBuilder
+from reid_pipeline.video.frame import Frame
+from reid_pipeline.video.reader import INTERRUPTED, RecordingReader
+
+MOST_RECORDINGS_AT_ONCE = 16
+CROPS_AT_ONCE = 32
+
+
+@dataclass(frozen=True)
+class Observed:
+    """News of one recording."""
+
+    recording: Recording
+    offset_s: float
+    """How far it has been read."""
+    tracklets: list[Tracklet]
+    coverage: Coverage | None = None
+    """Set in the last news."""
+
+    @property
+    def finished(self) -> bool:
+        return self.coverage is not None and all(gap.cause != INTERRUPTED for gap in self.coverage.gaps)
+
+
+def observe(
+    recordings: Sequence[Recording], detector: Detector, embedder: Embedder, analysis: Analysis, stop: threading.Event
+) -> Generator[Observed, None, None]:
+    """Once `stop` is set, reading ends and what was read is still finished."""
+    streams = (track_recording(each, detector, analysis, stop) for each in recordings if not stop.is_set())
+    workers = min(len(recordings), core_count(), MOST_RECORDINGS_AT_ONCE)
+    with closing(in_threads(streams, workers, depth=16)) as tracked:
+        yield from in_thread(embed_tracklets(tracked, embedder), depth=16)
+
+
+def track_recording(
+    recording: Recording, detector: Detector, analysis: Analysis, stop: threading.Event
+) -> Iterator[Observed]:
+    reader = RecordingReader(recording.path, analysis.fps, analysis.detector_size, stop)
+    builder = TrackletBuilder(keep_every_crop=analysis.embed_frames == "all")
+    frames_at_once = min(2 * core_count(), 8)
+    with (
+        closing(in_thread(batched(reader, frames_at_once), depth=1)) as decoded,
+        closing(in_thread(_detect(decoded, GatedDetector(detector)), depth=1)) as detected,
+    ):
+        for batch in detected:
+            tracklets = [tracklet for frame, found in batch for tracklet in builder.update(frame, found)]
+            yield Observed(recording, batch[-1][0].offset_s, tracklets)
+    yield Observed(recording, reader.coverage.duration_s, builder.finish(), reader.coverage)
+
+
+def _detect(batches: Iterable[list[Frame]], detector: GatedDetector) -> Iterator[list[tuple[Frame, Detections]]]:
+    for frames in batches:
+        yield list(zip(frames, detector.detect(frames), strict=True))
+
+
+def embed_tracklets(news: Iterable[Observed], embedder: Embedder) -> Iterator[Observed]:
+    """Holds news back until it has enough crops to fill the embedder's batches."""
+    held: list[Observed] = []
+    crops = 0
+    for item in news:
+        if not item.tracklets and item.coverage is None:
+            yield item
+            continue
+        held.append(item)
+        crops += sum(len(tracklet.crops) + len(tracklet.other_frames) for tracklet in item.tracklets)
+        if crops >= CROPS_AT_ONCE or item.coverage is not None:
+            for infrared in (False, True):
+                _embed([t for each in held for t in each.tracklets if t.infrared == infrared], embedder, infrared)
+            yield from held
+            held, crops = [], 0
+
+
+def _embed(tracklets: list[Tracklet], embedder: Embedder, infrared: bool) -> None:
+    frames = [[crop.pixels for crop in tracklet.crops] + tracklet.other_frames for tracklet in tracklets]
+    embeddings = embedder.embed([pixels for each in frames for pixels in each], infrared)
+    ends = np.cumsum([len(each) for each in frames], dtype=int)
+    for tracklet, own in zip(tracklets, np.split(embeddings, ends), strict=False):
+        tracklet.embedding = own.mean(0)  # AGW+.
+        tracklet.other_frames = []
+        for crop, embedding in zip(tracklet.crops, own, strict=False):
+            crop.embedding = embedding

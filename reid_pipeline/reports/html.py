@@ -1,0 +1,103 @@
+"""The report: one page that opens offline."""
+
+import base64
+from collections import defaultdict
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import groupby
+from pathlib import Path
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from sqlalchemy import select
+
+from reid_pipeline.gallery import schema
+from reid_pipeline.gallery.results import Match, Person, Results, Sighting
+from reid_pipeline.gallery.store import Store
+from reid_pipeline.reports.timeline import Timeline
+
+CROPS_PER_SIGHTING = 4
+CROPS_PER_PERSON = 16
+"""Exceeded only to give every sighting one."""
+
+
+@dataclass(frozen=True)
+class Picture:
+    id: int
+    offset_s: float
+    quality: float
+
+
+class Pictures:
+    """Chooses each sighting's crops, and reads them one at a time as the page is written."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._of_tracklet = defaultdict(list)
+        for row in store.db.execute(select(schema.crops)):
+            self._of_tracklet[row.tracklet].append(Picture(row.id, row.offset_s, row.quality))
+
+    def of(self, sighting: Sighting, count: int) -> list[Picture]:
+        """The best of each equal part of the sighting, so that a change of person would show."""
+        crops = [crop for key in sighting.tracklets for crop in self._of_tracklet[key]]
+        count = min(count, len(crops))
+        parts = (crops[len(crops) * i // count : len(crops) * (i + 1) // count] for i in range(count))
+        return [max(part, key=lambda crop: crop.quality) for part in parts]
+
+    def address(self, picture: Picture) -> str:
+        jpeg = self._store.db.scalar(select(schema.pictures.c.jpeg).where(schema.pictures.c.crop == picture.id))
+        return "data:image/jpeg;base64," + base64.b64encode(jpeg or b"").decode()
+
+
+def write_html(store: Store, results: Results, path: Path) -> None:
+    environment = Environment(
+        loader=PackageLoader("reid_pipeline.reports"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(length_of_time=length_of_time, position=position, clock=clock)
+    links_of: dict[int, list[Match]] = defaultdict(list)
+    for link in sorted(results.links, key=lambda link: link.score):
+        if link.confident:
+            links_of[link.first.person].append(link)
+    page = environment.get_template("report.html").stream(
+        title=store.fact("title"),
+        note=store.fact("note"),
+        results=results,
+        sightings=[sighting for person in results.people for sighting in person.sightings],
+        matched=[person for person in results.people if len(person.cameras) > 1],
+        unmatched=[person for person in results.people if len(person.cameras) == 1],
+        links_of=links_of,
+        possible=sorted((link for link in results.links if not link.confident), key=lambda link: -link.score),
+        timeline=Timeline(results),
+        pictures=Pictures(store),
+        route=route,
+        crops_each=lambda person: max(1, min(CROPS_PER_SIGHTING, CROPS_PER_PERSON // len(person.sightings))),
+    )
+    with path.open("w", encoding="utf-8") as file:
+        file.writelines(page)
+
+
+def route(person: Person) -> tuple[list[str], bool]:
+    """The cameras, and whether their order is known."""
+    if any(sighting.start is None for sighting in person.sightings):
+        return person.cameras, len(person.cameras) == 1
+    return [camera for camera, _ in groupby(sighting.camera for sighting in person.sightings)], True
+
+
+def length_of_time(seconds: float) -> str:
+    if seconds < 59.5:
+        return f"{seconds:.1f} s" if seconds < 10 else f"{seconds:.0f} s"
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes} min {rest} s".removesuffix(" 0 s") if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
+
+
+def position(seconds: float) -> str:
+    """As a video player shows it."""
+    minutes, rest = divmod(int(seconds), 60)
+    return f"{minutes}:{rest:02}" if minutes < 60 else f"{minutes // 60}:{minutes % 60:02}:{rest:02}"
+
+
+def clock(moment: datetime) -> str:
+    return moment.isoformat(" ", "seconds")

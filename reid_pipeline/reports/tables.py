@@ -1,0 +1,117 @@
+"""The JSON, CSV and MOTChallenge exports."""
+
+import csv
+import json
+import re
+from collections import defaultdict
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from reid_pipeline.gallery.results import Results, Sighting, Span
+
+JSON_FORMAT_VERSION = 1
+CSV_COLUMNS = ("person", "sighting", "camera", "recording", "offset_s", "duration_s", "start", "end")
+_WINDOWS_DEVICES = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)
+
+
+def write_json(results: Results, path: Path) -> None:
+    document = {
+        "format_version": JSON_FORMAT_VERSION,
+        "people": [
+            {"id": person.id, "sightings": [describe_sighting(sighting) for sighting in person.sightings]}
+            for person in results.people
+        ],
+        "links": [
+            {
+                "people": [link.first.person, link.second.person],
+                "sightings": [link.first.id, link.second.id],
+                "cameras": [link.first.camera, link.second.camera],
+                "outcome": "confident" if link.confident else "possible",
+                "score": round(link.score, 4),
+                "reasons": {name: round(value, 2) for name, value in link.reasons.items()},
+            }
+            for link in results.links
+        ],
+        "gaps": [_describe_span(gap) | {"cause": gap.cause} for gap in results.gaps],
+        "recordings": [
+            {
+                "camera": recording.camera,
+                "recording": recording.name,
+                "start": _iso(recording.start),
+                "duration_s": round(recording.duration_s, 3),
+                "frames": recording.frames,
+                "width": recording.width,
+                "height": recording.height,
+            }
+            for recording in results.recordings
+        ],
+        "models": results.models,
+        "settings": results.settings,
+    }
+    with path.open("w", encoding="utf-8") as file:
+        json.dump(document, file, indent=1, ensure_ascii=False)
+
+
+def write_csv(results: Results, path: Path) -> None:
+    with path.open("w", encoding="utf-8-sig", newline="") as file:  # Excel needs the mark to read accents.
+        writer = csv.writer(file)
+        writer.writerow(CSV_COLUMNS)
+        for person in results.people:
+            for sighting in person.sightings:
+                cells = _describe_span(sighting) | {"person": person.id, "sighting": sighting.id}
+                writer.writerow(_not_a_formula(cells[column]) for column in CSV_COLUMNS)
+
+
+def write_mot(results: Results, folder: Path) -> None:
+    """A camera's frames are numbered on from one of its recordings to the next."""
+    frames_before, total = {}, defaultdict[str, int](int)
+    for recording in results.recordings:
+        frames_before[recording.camera, recording.name] = total[recording.camera]
+        total[recording.camera] += recording.frames
+    rows: dict[str, list[np.ndarray]] = {camera: [np.zeros((0, 7))] for camera in results.cameras}
+    for person in results.people:
+        for sighting in person.sightings:
+            rows[sighting.camera].append(_mot_rows(sighting, frames_before[sighting.camera, sighting.recording]))
+    for camera, parts in rows.items():
+        table = np.concatenate(parts)
+        table = table[np.lexsort((table[:, 1], table[:, 0]))]
+        np.savetxt(folder / f"{file_stem(camera)}.txt", table, fmt="%d,%d,%.1f,%.1f,%.1f,%.1f,%.2f,-1,-1,-1")
+
+
+def describe_sighting(sighting: Sighting) -> dict[str, Any]:
+    return {"id": sighting.id} | _describe_span(sighting) | {"infrared": sighting.infrared}
+
+
+def file_stem(name: str) -> str:
+    """A user's text as one harmless file name. Different texts give different names."""
+    stem = re.sub(r'[\x00-\x1f<>:"/\\|?*%]|^\.', lambda found: f"%{ord(found[0]):02X}", name)
+    return f"%{ord(stem[0]):02X}{stem[1:]}" if _WINDOWS_DEVICES.match(stem) else stem
+
+
+def _mot_rows(sighting: Sighting, frames_before: int) -> np.ndarray:
+    steps = sighting.steps
+    frames = np.arange(steps["frame"][0], steps["frame"][-1] + 1)
+    x0, y0, x1, y1, score = (np.interp(frames, steps["frame"], seen) for seen in (*steps["box"].T, steps["score"]))
+    return np.column_stack([frames + frames_before, np.full(len(frames), sighting.person), x0, y0, x1 - x0, y1 - y0, score])
+
+
+def _describe_span(span: Span) -> dict[str, Any]:
+    return {
+        "camera": span.camera,
+        "recording": span.recording,
+        "offset_s": round(span.offset_s, 3),
+        "duration_s": span.duration_s and round(span.duration_s, 3),
+        "start": _iso(span.start),
+        "end": _iso(span.end),
+    }
+
+
+def _iso(moment: datetime | None) -> str | None:
+    return moment.isoformat(timespec="milliseconds") if moment else None
+
+
+def _not_a_formula(cell: Any) -> Any:
+    return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell

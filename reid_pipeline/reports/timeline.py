@@ -1,0 +1,58 @@
+"""Where each stretch of footage lies along a drawn timeline."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+
+from reid_pipeline.gallery.results import Results, Span
+
+
+@dataclass(frozen=True)
+class Bar:
+    left: float
+    width: float
+    """In percent."""
+
+
+class Timeline:
+    """One axis of clock time if every clock is known. Otherwise each camera's recordings lie end to end."""
+
+    def __init__(self, results: Results) -> None:
+        lengths = {(recording.camera, recording.name): recording.duration_s for recording in results.recordings}
+        self.gaps: dict[str, list[Span]] = defaultdict(list)
+        for gap in results.gaps:
+            key = gap.camera, gap.recording
+            lengths[key] = max(lengths[key], gap.offset_s + (gap.duration_s or 0))
+            self.gaps[gap.camera].append(gap)
+        starts = [recording.start for recording in results.recordings if recording.start]
+        self.start: datetime | None = min(starts) if len(starts) == len(results.recordings) else None
+        self._origin_s: dict[tuple[str, str], float] = {}
+        self._footage: dict[str, list[tuple[float, float]]] = defaultdict(list)
+        for recording in results.recordings:
+            earlier = self._footage[recording.camera]
+            origin_s = sum(earlier[-1]) if earlier else 0.0
+            if self.start and recording.start:
+                origin_s = (recording.start - self.start).total_seconds()
+            self._origin_s[recording.camera, recording.name] = origin_s
+            earlier.append((origin_s, lengths[recording.camera, recording.name]))
+        self.length_s = max([sum(part) for parts in self._footage.values() for part in parts] + [1e-3])
+        self.footage = {camera: self._bars(parts) for camera, parts in self._footage.items()}
+
+    def bars(self, spans: Iterable[Span], camera: str) -> list[Bar]:
+        return self._bars(
+            (self._origin_s[camera, span.recording] + span.offset_s, span.duration_s or 0)
+            for span in spans
+            if span.camera == camera
+        )
+
+    def _bars(self, parts: Iterable[tuple[float, float]]) -> list[Bar]:
+        """Parts too close to tell apart become one bar, so that a day of short files stays a small page."""
+        merged: list[list[float]] = []
+        for start_s, duration_s in sorted(parts):
+            if merged and start_s - merged[-1][1] < self.length_s / 1000:
+                merged[-1][1] = max(merged[-1][1], start_s + duration_s)
+            else:
+                merged.append([start_s, start_s + duration_s])
+        scale = 100 / self.length_s
+        return [Bar(round(start * scale, 2), round((end - start) * scale, 2)) for start, end in merged]
