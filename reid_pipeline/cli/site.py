@@ -118,7 +118,9 @@ def _summarise(finished: "Run", started: float) -> None:
 
     results = finished.results
     footage = length_of_time(sum(recording.duration_s for recording in results.recordings))
-    print(f"Cameras: {len(results.cameras)}, with {footage} of footage, in {length_of_time(time.monotonic() - started)}")
+    print(
+        f"Cameras: {len(results.cameras)}, with {footage} of footage, in {length_of_time(time.monotonic() - started)}"
+    )
     matched = sum(len(person.cameras) > 1 for person in results.people)
     print(f"People: {len(results.people)}, of whom {matched} seen by several cameras")
     for gap in results.gaps[:GAPS_LISTED]:

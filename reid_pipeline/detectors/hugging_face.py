@@ -6,6 +6,7 @@ import hashlib
 import json
 import threading
 from collections.abc import Sequence
+from math import ceil
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
     import torch
 
 SIZE_STEP = 32
+# Unlike YOLO, DETR sees people who are not there in images far smaller than those it was trained on.
+LEAST_SHARE_OF_USUAL_SIZE = 0.48
 
 
 class HuggingFaceDetector:
@@ -35,8 +38,9 @@ class HuggingFaceDetector:
 
     def detect(self, images: Sequence[Pixels]) -> list[Detections]:
         height, width = images[0].shape[:2]
-        size = self._preprocessing["fixed_size"] or [-(-side // SIZE_STEP) * SIZE_STEP for side in (height, width)]
-        resized = [np.asarray(cv2.resize(image, size[::-1])) for image in images]
+        zoom = max(1, LEAST_SHARE_OF_USUAL_SIZE * self._preprocessing["usual_short_side"] / min(height, width))
+        size = self._preprocessing["fixed_size"] or [ceil(zoom * s / SIZE_STEP) * SIZE_STEP for s in (height, width)]
+        resized = [np.asarray(cv2.resize(image, size[::-1]), np.uint8) for image in images]
         return [
             without_duplicates(to_corners(output[:, :4]) * ([width, height] * 2), output[:, 4], (height, width))
             for output in self._network((size[0], size[1])).run(resized)

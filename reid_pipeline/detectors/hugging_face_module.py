@@ -10,8 +10,8 @@ from transformers.utils import logging
 from reid_pipeline.detectors.base import PERSON_LABELS
 from reid_pipeline.errors import ReidError, first_line
 
-# Networks with a "no object" class are far surer of themselves: their 0.85 is worth the others' 0.5.
-SOFTMAX_SCORE_POWER = 4
+# Networks with a "no object" class are far surer of themselves: their 0.92 is worth the others' 0.5.
+SOFTMAX_SCORE_POWER = 8
 
 
 class PersonQueries(nn.Module):
@@ -44,6 +44,7 @@ def describe_preprocessing(source: str) -> dict[str, Any]:
         "mean": list(processor.image_mean) if processor.do_normalize else [0, 0, 0],
         "std": list(processor.image_std) if processor.do_normalize else [1, 1, 1],
         "fixed_size": [size["height"], size["width"]] if size.get("height") else None,
+        "usual_short_side": size.get("shortest_edge") or 0,
     }
 
 

@@ -39,7 +39,9 @@ def link_gallery(store: Store) -> None:
     person: dict[int, int] = {}
     for row in np.lexsort((seen.start_s, seen.recording)):
         person.setdefault(groups[row], len(person) + 1)
-    store.db.execute(insert(schema.members), [{"tracklet": i, "person": person[g]} for i, g in zip(ids, groups, strict=True)])
+    store.db.execute(
+        insert(schema.members), [{"tracklet": i, "person": person[g]} for i, g in zip(ids, groups, strict=True)]
+    )
     if links:
         rows = [vars(link) | {"first": ids[link.first], "second": ids[link.second]} for link in links]
         store.db.execute(insert(schema.links), rows)
@@ -56,7 +58,9 @@ def _cluster(seen: Observations, vectors: Floats) -> tuple[Ints, list[Link]]:
         bonus = TRACKER_BONUS * (1 - seen.doubt[b]) * (seen.follows[b] == a)
         return float(sums[first] @ sums[second] / weights[first] / weights[second] + bonus)
 
-    pairs = {(min(a, b), max(a, b)) for a, row in enumerate(nearest_neighbours(vectors, NEIGHBOURS).tolist()) for b in row}
+    pairs = {
+        (min(a, b), max(a, b)) for a, row in enumerate(nearest_neighbours(vectors, NEIGHBOURS).tolist()) for b in row
+    }
     pairs |= {(a, b) for b, a in enumerate(seen.follows.tolist()) if a >= 0}
     heap = sorted((-similarity(a, b), a, b) for a, b in pairs)
     links = []

@@ -56,7 +56,9 @@ class Store:
         }
         key = self.db.execute(insert(schema.tracklets), row).lastrowid
         views = _pack([crop.embedding for crop in tracklet.crops])
-        self.db.execute(insert(schema.embeddings), {"tracklet": key, "mean": _pack([tracklet.embedding]), "views": views})
+        self.db.execute(
+            insert(schema.embeddings), {"tracklet": key, "mean": _pack([tracklet.embedding]), "views": views}
+        )
         for crop in tracklet.crops:
             row = {"tracklet": key, "offset_s": crop.offset_s, "quality": crop.quality}
             crop_key = self.db.execute(insert(schema.crops), row).lastrowid

@@ -51,7 +51,9 @@ def stage_site(folder: Path) -> Site:
 
 def _film(view: View, people: list[Pixels], path: Path) -> None:
     zooms = [view.person_height / len(person) for person in people]
-    figures = [cv2.resize(p, None, fx=z, fy=z, interpolation=cv2.INTER_AREA) for p, z in zip(people, zooms, strict=True)]
+    figures = [
+        cv2.resize(p, None, fx=z, fy=z, interpolation=cv2.INTER_AREA) for p, z in zip(people, zooms, strict=True)
+    ]
     backdrop = np.tile(np.linspace(165, 115, HEIGHT)[:, None, None], (1, WIDTH, 3))
     with av.open(str(path), "w") as container:
         stream = container.add_stream("libx264", rate=FPS, options={"crf": "20", "threads": "1"})

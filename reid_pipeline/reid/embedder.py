@@ -84,7 +84,7 @@ def _load_module(path: Path, infrared: bool) -> AGW:
     from reid_pipeline.reid.checkpoints import load_model
 
     model = load_model(path)
-    model.stem = model.stem_for(infrared)
+    model.set_submodule("stem", model.stem_for(infrared))
     return model
 
 
@@ -92,8 +92,10 @@ def _onnx_spec(path: Path) -> ModelSpec:
     """A file from `models export` carries its spec. Others are taken to want ImageNet-normalised RGB."""
     import openvino as ov
 
+    from reid_pipeline.runtime.cpu import core
+
     try:
-        model = ov.Core().read_model(path)
+        model = core().read_model(path)
     except RuntimeError as error:
         raise ReidError(f"{path} is not a readable ONNX model: {first_line(error)}") from error
     if model.has_rt_info(["framework", "spec"]):

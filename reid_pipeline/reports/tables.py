@@ -95,7 +95,9 @@ def _mot_rows(sighting: Sighting, frames_before: int) -> np.ndarray:
     steps = sighting.steps
     frames = np.arange(steps["frame"][0], steps["frame"][-1] + 1)
     x0, y0, x1, y1, score = (np.interp(frames, steps["frame"], seen) for seen in (*steps["box"].T, steps["score"]))
-    return np.column_stack([frames + frames_before, np.full(len(frames), sighting.person), x0, y0, x1 - x0, y1 - y0, score])
+    return np.column_stack(
+        [frames + frames_before, np.full(len(frames), sighting.person), x0, y0, x1 - x0, y1 - y0, score]
+    )
 
 
 def _describe_span(span: Span) -> dict[str, Any]:

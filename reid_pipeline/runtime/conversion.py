@@ -13,10 +13,10 @@ from reid_pipeline.errors import ReidError, first_line
 from reid_pipeline.runtime.network import Blueprint
 
 
-def convert(blueprint: Blueprint) -> ov.Model:
+def convert(core: ov.Core, blueprint: Blueprint) -> ov.Model:
     shape = [-1 if blueprint.cpu_batch > 1 else 1, 3, *((-1, -1) if blueprint.any_size else blueprint.size)]
     if isinstance(blueprint.source, Path):
-        model = ov.Core().read_model(blueprint.source)
+        model = core.read_model(blueprint.source)
         model.reshape(shape)
     else:
         import torch
@@ -36,12 +36,12 @@ def convert(blueprint: Blueprint) -> ov.Model:
     return steps.build()
 
 
-def quantise(model: ov.Model, blueprint: Blueprint) -> tuple[ov.Model, float]:
+def quantise(core: ov.Core, source: Path, blueprint: Blueprint) -> tuple[ov.Model, float]:
     """The int8 model, and its agreement with the float one on samples that it was not calibrated on."""
     logging.getLogger("torch.utils.cpp_extension").setLevel(logging.ERROR)  # Importing NNCF makes it look for CUDA.
     import nncf
 
-    plan = blueprint.quantisation
+    model, plan = core.read_model(source), blueprint.quantisation
     assert plan is not None
     nncf.set_log_level(logging.ERROR)
     samples = [image[None] for image in plan.samples(0)]
@@ -56,6 +56,6 @@ def quantise(model: ov.Model, blueprint: Blueprint) -> tuple[ov.Model, float]:
     held_out = plan.samples(1)[:24]
     outputs = []
     for candidate in (model, quantised):
-        compiled = ov.Core().compile_model(candidate, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
+        compiled = core.compile_model(candidate, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
         outputs.append([compiled([image[None]])[0][0] for image in held_out])
     return quantised, plan.agreement(*outputs)

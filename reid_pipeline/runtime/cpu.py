@@ -20,13 +20,14 @@ from reid_pipeline.runtime.weights import appearing_whole, cache_folder
 
 log = logging.getLogger(__name__)
 
-CONVERSION_VERSION = 2
+CONVERSION_VERSION = 3
 # Whole images side by side use the cores better than one image spread over them.
 MAX_STREAMS = 16
 
 
 @cache
-def _core() -> ov.Core:
+def core() -> ov.Core:
+    """The only one. Each installs a signal stack, and if two are freed out of order, Ctrl-C crashes the process."""
     return ov.Core()
 
 
@@ -37,7 +38,7 @@ def _streams() -> ThreadPoolExecutor:
 
 
 def has_bf16() -> bool:
-    return "BF16" in _core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+    return "BF16" in core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
 
 
 class CpuNetwork:
@@ -79,9 +80,9 @@ class CpuNetwork:
         }
         with self._lock:
             if shape not in self._compiled:
-                model = _core().read_model(self._model)
+                model = core().read_model(self._model)
                 model.reshape(list(shape))
-                self._compiled[shape] = _core().compile_model(model, "CPU", options)
+                self._compiled[shape] = core().compile_model(model, "CPU", options)
             return self._compiled[shape]
 
     def _converted(self, kind: str) -> Path:
@@ -94,9 +95,9 @@ class CpuNetwork:
             with appearing_whole(folder) as draft:
                 draft.mkdir()
                 if source is None:
-                    model = conversion.convert(self._blueprint)
+                    model = conversion.convert(core(), self._blueprint)
                 else:
-                    model, agreement = conversion.quantise(_core().read_model(source), self._blueprint)
+                    model, agreement = conversion.quantise(core(), source, self._blueprint)
                     (draft / "check.json").write_text(json.dumps({"agreement": agreement}))
                 ov.save_model(model, draft / "model.xml", compress_to_fp16=False)
         return folder / "model.xml"
@@ -104,6 +105,6 @@ class CpuNetwork:
 
 def _cache_entry(blueprint: Blueprint) -> Path:
     # The processor is part of the key because int8 sums can saturate on those without VNNI.
-    processor = _core().get_property("CPU", "FULL_DEVICE_NAME")
+    processor = core().get_property("CPU", "FULL_DEVICE_NAME")
     key = repr((CONVERSION_VERSION, ov.__version__, processor, blueprint.key, blueprint.size))
     return cache_folder() / "openvino" / hashlib.sha256(key.encode()).hexdigest()[:24]

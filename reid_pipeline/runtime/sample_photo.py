@@ -9,7 +9,7 @@ import numpy as np
 from reid_pipeline.errors import ReidError
 from reid_pipeline.records import Pixels
 
-# The three whole pedestrians in the street photo, as x0, y0, x1, y1.
+# The three pedestrians in the street photo, as x0, y0, x1, y1.
 PEDESTRIANS = ((48, 396, 246, 906), (220, 402, 348, 862), (668, 388, 810, 880))
 
 
@@ -31,7 +31,7 @@ def sample_scenes(seed: int, size: tuple[int, int], count: int = 48) -> list[Pix
         photo = photos[index % len(photos)]
         zoom = rng.uniform(0.25, 1.2) * height / photo.shape[0]
         small = cv2.resize(photo, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)
-        top, left = rng.integers(height // 4), rng.integers(width // 2)
+        top, left = int(rng.integers(height // 4)), int(rng.integers(width // 2))
         tiled = np.pad(small, ((top, height), (left, width), (0, 0)), "symmetric")
         scenes.append(_relight(tiled[:height, :width], rng))
     return scenes

@@ -75,6 +75,8 @@ class RecordingReader:
         for packet, time_s in self._packets(container):
             seen_key_frame |= packet.is_keyframe
             if not packet.is_discard:
+                if not self.coverage.frames:
+                    self._origin_s = min([time_s, *self._pending[:1]])
                 heapq.heappush(self._pending, time_s)
             if not seen_key_frame:
                 continue
@@ -91,8 +93,7 @@ class RecordingReader:
         """Packets with their times in seconds, restamped where the recorder's clock went back."""
         stream = container.streams.video[0]
         tick_s = float(stream.time_base or 1)
-        self._origin_s = (stream.start_time or 0) * tick_s
-        shift, last_dts, latest_s = 0, None, self._origin_s - self._period_s
+        shift, last_dts, latest_s = 0, None, -self._period_s
         try:
             for packet in container.demux(stream):
                 if self._stop.is_set():

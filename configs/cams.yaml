@@ -1,0 +1,9 @@
+# reid-pipeline run --cameras cams.yaml
+# Paths are relative to this file. docs/cameras.md lists every setting.
+timezone: Europe/Zurich
+cameras:
+  - id: entrance
+    source: recordings/entrance        # a folder of videos
+  - id: hall
+    source: recordings/hall.mp4        # or one video
+    start: 2026-03-14 09:30:00         # the time of its first frame
