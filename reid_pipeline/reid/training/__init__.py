@@ -1,0 +1,1 @@
+"""The one trainer, and what it is given: a config, batches and an objective."""

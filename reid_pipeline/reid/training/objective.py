@@ -1,0 +1,89 @@
+"""What training minimises. The trainer knows only `Objective`, so other objectives can use it too."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+from torch.optim import SGD, Adam, Optimizer
+
+from reid_pipeline.reid.model import AGW
+from reid_pipeline.reid.training.config import TrainingConfig
+from reid_pipeline.reid.training.losses import CentreLoss, weighted_triplet_loss
+
+
+class Objective(nn.Module):
+    """A network, and whatever else is needed to score it on a batch.
+
+    A subclass's `forward(images, labels)` returns named scalars, of which "loss" is minimised and all are logged.
+    It must not read values back from the device, or a CUDA graph cannot capture it.
+    """
+
+    def __init__(self, model: AGW, config: TrainingConfig) -> None:
+        super().__init__()
+        self.model = model
+        self.config = config
+        self.features = torch.compile(self._features, dynamic=False) if config.compute.compile else self._features
+
+    def _features(self, images: Tensor) -> Tensor:
+        """What enters the BNNeck, for each image or clip. A two-stream batch has its infrared half last."""
+        model = self.model
+        if model.infrared_stem is None:
+            stems = model.stem(images)
+        else:
+            visible, infrared = images.chunk(2)
+            stems = torch.cat((model.stem(visible), model.infrared_stem(infrared)))
+        return model.pool(model.trunk(stems), model.spec.clip_length)
+
+    def head_parameters(self) -> list[nn.Parameter]:
+        """Those that learn at `head_rate_factor` times the rate."""
+        return list(self.model.bottleneck.parameters())
+
+    def scheduled_optimiser(self) -> Optimizer:
+        """Of the network and the head. Its rates follow the schedule."""
+        settings = self.config.optimiser
+        head = self.head_parameters()
+        body = [value for name, value in self.model.named_parameters() if not name.startswith("bottleneck.")]
+        groups = [
+            {"params": body, "lr": settings.rate},
+            {"params": head, "lr": settings.rate * settings.head_rate_factor},
+        ]
+        if settings.kind == "sgd":
+            return SGD(groups, momentum=0.9, nesterov=True, weight_decay=settings.weight_decay, fused=True)
+        return Adam(groups, weight_decay=settings.weight_decay, fused=True, capturable=body[0].is_cuda)
+
+    def constant_optimisers(self) -> list[Optimizer]:
+        """Any further optimisers, whose rates stay as they are."""
+        return []
+
+
+class AGWObjective(Objective):
+    """Identity loss after the BNNeck; weighted triplet and centre losses before it."""
+
+    def __init__(self, model: AGW, config: TrainingConfig, people: int) -> None:
+        super().__init__(model, config)
+        width = model.spec.embedding_width
+        self.classifier = nn.Linear(width, people, bias=False)
+        nn.init.normal_(self.classifier.weight, std=0.001)
+        self.centre_loss = CentreLoss(people, width) if config.loss.centre_weight else None
+
+    def forward(self, images: Tensor, labels: Tensor) -> dict[str, Tensor]:
+        settings = self.config.loss
+        features = self.features(images)
+        with torch.autocast(images.device.type, enabled=False):  # Distances need more digits than bf16 has.
+            logits = self.classifier(F.dropout(self.model.bottleneck(features), settings.dropout))
+            terms = {
+                "identity": F.cross_entropy(logits, labels, label_smoothing=settings.label_smoothing),
+                "triplet": weighted_triplet_loss(features, labels, as_released=settings.triplet == "released"),
+            }
+            if self.centre_loss is not None:
+                terms["centre"] = settings.centre_weight * self.centre_loss(features, labels)
+        accuracy = (logits.argmax(1) == labels).float().mean()
+        return {"loss": torch.stack(list(terms.values())).sum(), **terms, "accuracy": accuracy}
+
+    def head_parameters(self) -> list[nn.Parameter]:
+        return [*super().head_parameters(), self.classifier.weight]
+
+    def constant_optimisers(self) -> list[Optimizer]:
+        if self.centre_loss is None:
+            return []
+        # The centres follow the unweighted loss, so the weight is divided out of their gradient.
+        return [SGD(self.centre_loss.parameters(), lr=self.config.loss.centre_rate / self.config.loss.centre_weight)]

@@ -1,0 +1,78 @@
+"""Train a model from a recipe and a data set, into a folder."""
+
+import time
+from contextlib import nullcontext
+from pathlib import Path
+
+import torch
+from rich.console import Console
+from rich.progress import Progress
+from torch import distributed
+from torch.utils.tensorboard import SummaryWriter
+
+from reid_pipeline.config_file import load_config
+from reid_pipeline.reid.checkpoints import save_model
+from reid_pipeline.reid.datasets import open_dataset
+from reid_pipeline.reid.training.batches import Batches
+from reid_pipeline.reid.training.config import TrainingConfig
+from reid_pipeline.reid.training.hardware import process_place, training_device
+from reid_pipeline.reid.training.objective import AGWObjective
+from reid_pipeline.reid.training.run_folder import RunFolder
+from reid_pipeline.reid.training.starting_weights import starting_model
+from reid_pipeline.reid.training.trainer import Trainer
+
+
+def train(
+    config: TrainingConfig | str | Path, data: str | Path, out: str | Path, device: str = "auto", quiet: bool = False
+) -> Path:
+    """Train, or go on from the checkpoint in `out`, and return the path of the final weights."""
+    if not isinstance(config, TrainingConfig):
+        config = load_config(Path(config), TrainingConfig)
+    samples = open_dataset(config.dataset, data, config.split).training_samples()
+    folder = RunFolder(Path(out), config, samples)
+
+    with training_device(device) as chosen_device:
+        is_writer = process_place()[0] == 0
+        batches = Batches(samples, config, chosen_device)
+        batches.plan(0)  # Refuse a data set that cannot fill a batch before anything is downloaded or written.
+        torch.manual_seed(config.seed)
+        model = starting_model(config.model, "random" if folder.has_checkpoint() else config.start_from)
+        with folder.claimed() if is_writer else nullcontext():
+            trainer = Trainer(AGWObjective(model, config, batches.people), batches)
+            if folder.has_checkpoint():
+                folder.resume(trainer)
+            if is_writer:
+                _train_and_record(trainer, folder, Console(stderr=True, quiet=quiet, highlight=False))
+            while trainer.epochs_done < config.schedule.epochs:  # The other processes only contribute gradients.
+                trainer.run_epoch()
+        if distributed.is_initialized():
+            distributed.barrier()  # So that the path is good in every process.
+    return folder.weights
+
+
+def _train_and_record(trainer: Trainer, folder: RunFolder, console: Console) -> None:
+    epochs = trainer.config.schedule.epochs
+    if trainer.epochs_done:
+        console.print(f"Resuming after epoch {trainer.epochs_done} of {epochs}")
+    saved_at = time.monotonic()
+    with (
+        SummaryWriter(str(folder.curves), purge_step=trainer.epochs_done + 1) as curves,
+        Progress(console=console, transient=True, disable=not console.is_terminal) as progress,
+    ):
+        bar = progress.add_task("Training", total=epochs, completed=trainer.epochs_done)
+        while trainer.epochs_done < epochs:
+            started_at = time.monotonic()
+            means = trainer.run_epoch(lambda done, steps: progress.advance(bar, 1 / steps))
+            means["seconds"] = time.monotonic() - started_at
+            for name, value in means.items():
+                curves.add_scalar(name, value, trainer.epochs_done)
+            if (
+                trainer.epochs_done == epochs
+                or time.monotonic() - saved_at >= trainer.config.compute.checkpoint_every_s
+            ):
+                curves.flush()
+                folder.save_checkpoint(trainer)
+                saved_at = time.monotonic()
+            figures = "  ".join(f"{name} {value:.3g}" for name, value in means.items())
+            console.print(f"Epoch {trainer.epochs_done}/{epochs}  {figures}", soft_wrap=True)
+    save_model(trainer.model, folder.weights)

@@ -1,0 +1,74 @@
+"""Identity sampling: which samples share a batch. Each function plans one epoch, as sample numbers (steps, batch)."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from reid_pipeline.errors import ReidError
+from reid_pipeline.reid.datasets.samples import Sample
+from reid_pipeline.reid.spec import ModelSpec
+from reid_pipeline.reid.training.config import BatchConfig
+
+Plan = NDArray[np.int64]
+
+
+def plan_epoch(samples: Sequence[Sample], spec: ModelSpec, batch: BatchConfig, rng: np.random.Generator) -> Plan:
+    """By the scheme published for the kind of model."""
+    if spec.two_stream:
+        return _both_modalities(samples, batch, rng)
+    owned = list(_by_person(samples).values())
+    _require_people(len(owned), batch, "people")
+    return _each_person_once(owned, batch, rng) if spec.clip_length > 1 else _each_image_once(owned, batch, rng)
+
+
+def _by_person(samples: Sequence[Sample], infrared: bool | None = None) -> dict[int, list[int]]:
+    owned = defaultdict(list)
+    for number, sample in enumerate(samples):
+        if infrared in (None, sample.infrared):
+            owned[sample.person].append(number)
+    return owned
+
+
+def _require_people(found: int, batch: BatchConfig, described: str) -> None:
+    if found < batch.people:
+        raise ReidError(f"batch.people is {batch.people}, but the training set has only {found} {described}")
+
+
+def _draw(numbers: list[int], count: int, rng: np.random.Generator) -> Plan:
+    return rng.choice(numbers, count, replace=len(numbers) < count)
+
+
+def _each_image_once(owned: list[list[int]], batch: BatchConfig, rng: np.random.Generator) -> Plan:
+    """Deal each person's images into groups, and take groups from random people until too few have any left."""
+    remaining = [
+        list(_draw(numbers, max(len(numbers) // batch.samples, 1) * batch.samples, rng).reshape(-1, batch.samples))
+        for numbers in owned
+    ]
+    steps = []
+    while len(remaining) >= batch.people:
+        people = rng.choice(len(remaining), batch.people, replace=False)
+        steps.append(np.concatenate([remaining[person].pop() for person in people]))
+        remaining = [groups for groups in remaining if groups]
+    return np.stack(steps)
+
+
+def _each_person_once(owned: list[list[int]], batch: BatchConfig, rng: np.random.Generator) -> Plan:
+    people = rng.permutation(len(owned))[: len(owned) // batch.people * batch.people]
+    return np.stack([_draw(owned[person], batch.samples, rng) for person in people]).reshape(
+        -1, batch.people * batch.samples
+    )
+
+
+def _both_modalities(samples: Sequence[Sample], batch: BatchConfig, rng: np.random.Generator) -> Plan:
+    """Visible images of some people, then infrared images of the same people."""
+    sides = _by_person(samples, infrared=False), _by_person(samples, infrared=True)
+    candidates = sorted(sides[0].keys() & sides[1].keys())
+    _require_people(len(candidates), batch, "people with both visible and infrared images")
+    larger_side = max(sum(map(len, side.values())) for side in sides)
+    steps = []
+    for _ in range(larger_side // (batch.people * batch.samples) + 1):
+        people = rng.choice(candidates, batch.people, replace=False)
+        steps.append(np.concatenate([rng.choice(side[person], batch.samples) for side in sides for person in people]))
+    return np.stack(steps)

@@ -1,0 +1,45 @@
+"""The network that a training run starts from."""
+
+import re
+
+from safetensors.torch import load_file
+from torch import Tensor
+
+from reid_pipeline.errors import ReidError
+from reid_pipeline.reid.catalog import resolve_embedder
+from reid_pipeline.reid.checkpoints import load_model
+from reid_pipeline.reid.model import AGW
+from reid_pipeline.reid.spec import ModelSpec
+from reid_pipeline.runtime.weights import hub_file
+
+_MAY_START_FRESH = ("NL_", "global_pool.", "reduction.", "bottleneck.")
+
+
+def starting_model(spec: ModelSpec, start_from: str) -> AGW:
+    model = AGW(spec)
+    if start_from == "random":
+        return model
+    if start_from == "imagenet":
+        # torchvision's first weights, as the authors used. Newer recipes' weights fine-tune far worse here.
+        stored = load_file(hub_file(f"timm/resnet{spec.depth}.tv_in1k", "model.safetensors"))
+        source = {re.sub(r"^(conv1|bn1)\.", r"stem.\1.", name): tensor for name, tensor in stored.items()}
+    else:
+        source = load_model(resolve_embedder(start_from)).state_dict()
+
+    for name, tensor in model.state_dict().items():
+        found = _counterpart(name, source)
+        if found is not None and found.shape == tensor.shape:
+            tensor.copy_(found)
+        elif not name.startswith(_MAY_START_FRESH) and not name.endswith("num_batches_tracked"):
+            raise ReidError(f"cannot start from {start_from}: it has no {name} that fits the config's model")
+    return model
+
+
+def _counterpart(name: str, source: dict[str, Tensor]) -> Tensor | None:
+    """An infrared stem can start as the visible one, and an IBN layer as the two halves of a batch norm."""
+    if name in source:
+        return source[name]
+    whole = source.get(re.sub(r"^infrared_|(?<=\.)(IN|BN)\.", "", name))
+    if whole is None or whole.ndim == 0 or name.startswith("infrared_"):
+        return whole
+    return whole.chunk(2)[0 if ".IN." in name else 1]
