@@ -48,7 +48,7 @@ class InstanceBatchNorm(nn.Module):
         self.BN = nn.BatchNorm2d(channels // 2)
 
     def forward(self, x: Tensor) -> Tensor:
-        first, second = x.chunk(2, dim=1)
+        first, second = x.split([self.IN.num_features, self.BN.num_features], dim=1)
         return torch.cat((self._instance_norm(first), self.BN(second)), dim=1)
 
     def _instance_norm(self, x: Tensor) -> Tensor:
