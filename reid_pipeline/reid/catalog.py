@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from reid_pipeline.errors import ReidError
-from reid_pipeline.runtime.weights import download
+from reid_pipeline.runtime.weights import cached_download, download
 
 DEFAULT = "default"
 BUNDLED_WEIGHTS = Path(__file__).parent / "weights" / "agw-r50.safetensors"
@@ -43,6 +43,24 @@ DOWNLOADS = {
     "msmt-agw-r50-ibn": Download("msmt_agw_R50-ibn.pth", "MSMT17", 81.2, 59.7),
     "msmt-agw-r101-ibn": Download("msmt_agw_R101-ibn.pth", "MSMT17", 82.0, 61.4),
 }  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Listing:
+    name: str
+    trained_on: str
+    rank1: float
+    mean_ap: float
+    status: str
+
+
+def list_models() -> list[Listing]:
+    listings = [Listing(DEFAULT, "Market-1501", 95.4, 88.1, "bundled")]  # See docs/model-card.md.
+    for name, model in DOWNLOADS.items():
+        place = "downloaded" if cached_download(model.url) else "download"
+        status = f"{place}, untested" if model.sha256 else f"{place}, untested, no checksum"
+        listings.append(Listing(name, model.trained_on, model.rank1, model.mean_ap, status))
+    return listings
 
 
 def resolve_embedder(name_or_path: str | Path | None) -> Path:

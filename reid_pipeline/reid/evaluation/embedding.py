@@ -1,13 +1,12 @@
 """Embed a data set's images and tracklets the way their protocols prescribe."""
 
 from collections.abc import Callable, Sequence
-from typing import Literal, Protocol
+from typing import Literal, Protocol, runtime_checkable
 
 import numpy as np
-from numpy.typing import NDArray
 
 from reid_pipeline.geometry import unit
-from reid_pipeline.records import Floats
+from reid_pipeline.records import Floats, Pixels
 from reid_pipeline.reid.clips import dense_clips
 from reid_pipeline.reid.datasets.samples import Crop, Sample, read_crop
 from reid_pipeline.reid.spec import ModelSpec
@@ -21,7 +20,12 @@ class CropEmbedder(Protocol):
     @property
     def spec(self) -> ModelSpec: ...
 
-    def embed(self, crops: Sequence[NDArray[np.uint8]], infrared: bool = False) -> Floats: ...
+    def embed(self, crops: Sequence[Pixels], infrared: bool = False) -> Floats: ...
+
+
+@runtime_checkable
+class ClipEmbedder(Protocol):
+    def embed_clip(self, frames: Sequence[Pixels], infrared: bool) -> Floats: ...
 
 
 def embed_crops(
@@ -54,6 +58,9 @@ def embed_samples(
 def _embed_tracklet(embedder: CropEmbedder, tracklet: Sample, sampling: Sampling) -> Floats:
     length = embedder.spec.clip_length if embedder.spec.clip_length > 1 else _PAPER_CLIP_LENGTH
     clips = dense_clips(len(tracklet.crops), length)[: None if sampling == "dense" else 1]
+    if isinstance(embedder, ClipEmbedder):
+        pixels = ([read_crop(tracklet.crops[frame]) for frame in clip] for clip in clips)
+        return unit(np.stack([embedder.embed_clip(clip, tracklet.infrared) for clip in pixels])).mean(0)
     frames, places = np.unique(clips, return_inverse=True)
     per_frame = embed_crops(embedder, [tracklet.crops[frame] for frame in frames], tracklet.infrared)
     # The BNNeck is affine, so the mean of its outputs is its output for the mean.

@@ -1,6 +1,7 @@
 """CMC, mAP and mINP, from distances that arrive a few queries at a time."""
 
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -48,7 +49,7 @@ def score_trial(trial: Trial, distances: Iterable[Floats]) -> dict[str, float]:
     A wrong answer that ties with a right one ranks before it, so the gallery's order never matters.
     """
     judge = Judge(trial)
-    per_query = []
+    per_query: list[list[Any]] = []
     for query, row in zip(trial.queries, distances, strict=True):
         right, wrong = judge.right_and_wrong(query)
         if not right.any():

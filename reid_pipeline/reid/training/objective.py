@@ -80,7 +80,7 @@ class AGWObjective(Objective):
         return {"loss": torch.stack(list(terms.values())).sum(), **terms, "accuracy": accuracy}
 
     def head_parameters(self) -> list[nn.Parameter]:
-        return [*super().head_parameters(), self.classifier.weight]
+        return [*super().head_parameters(), *self.classifier.parameters()]
 
     def constant_optimisers(self) -> list[Optimizer]:
         if self.centre_loss is None:
