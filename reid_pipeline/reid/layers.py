@@ -33,7 +33,7 @@ class GeM(nn.Module):
 
     def __init__(self, power: float, learn: bool) -> None:
         super().__init__()
-        self.p = nn.Parameter(torch.tensor([power]), requires_grad=learn)
+        self.p = nn.Parameter(torch.tensor([float(power)]), requires_grad=learn)
 
     def forward(self, x: Tensor) -> Tensor:
         return x.float().clamp(min=1e-6).pow(self.p).mean((2, 3)).pow(1 / self.p)

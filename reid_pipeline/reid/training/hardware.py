@@ -29,6 +29,8 @@ def training_device(name: str) -> Iterator[torch.device]:
     was_benchmarking, torch.backends.cudnn.benchmark = torch.backends.cudnn.benchmark, True
     try:
         yield device
+    except torch.OutOfMemoryError as error:
+        raise ReidError(f"{name} ran out of memory: lower compute.cache_gb or batch.people") from error
     finally:
         torch.backends.cudnn.benchmark = was_benchmarking
         if launched:

@@ -23,7 +23,7 @@ class RunFolder:
         self.path = path
         self.weights = path / "model.safetensors"
         self.curves = path / "tensorboard"
-        self._recipe = path / "config.yaml"
+        self._recipe = path / "recipe-as-run.yaml"
         self._checkpoint = path / "checkpoint.pt"
         self._config = config
         labels = [(sample.person, sample.camera, len(sample.crops)) for sample in samples]
@@ -47,7 +47,7 @@ class RunFolder:
     def _check_is_ours(self) -> None:
         if self.weights.exists() and not self._checkpoint.exists():
             raise ReidError(f"{self.weights} already exists: choose another output folder")
-        if self._recipe.exists():
+        if self._checkpoint.exists():
             earlier = load_config(self._recipe, TrainingConfig)
             changed = [name for name, value in earlier if name != "compute" and value != getattr(self._config, name)]
             if changed:
