@@ -1,6 +1,7 @@
 """A training run's output folder: its recipe, its checkpoint and its finished weights."""
 
 import hashlib
+import io
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -68,5 +69,7 @@ class RunFolder:
             raise ReidError(f"cannot resume from {self._checkpoint}: {first_line(error)}") from error
 
     def save_checkpoint(self, trainer: Trainer) -> None:
-        with appearing_whole(self._checkpoint) as draft, draft.open("wb") as file:
-            torch.save(trainer.state_dict() | {"labels_digest": self._labels_digest}, file)
+        content = io.BytesIO()  # PyTorch's own writer reports a full disk as an "unexpected pos".
+        torch.save(trainer.state_dict() | {"labels_digest": self._labels_digest}, content)
+        with appearing_whole(self._checkpoint) as draft:
+            draft.write_bytes(content.getbuffer())
