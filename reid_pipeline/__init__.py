@@ -8,8 +8,32 @@ from reid_pipeline.runtime.environment import restrain_dependencies
 
 if TYPE_CHECKING:
     from reid_pipeline.api import Run, demo, export, link, run
+    from reid_pipeline.reid.embedder import Embedder
+    from reid_pipeline.reid.evaluation.run import embed_images, evaluate
+    from reid_pipeline.reid.export import export_model
+    from reid_pipeline.reid.training.run import train
 
-__all__ = ["ReidError", "Run", "demo", "export", "link", "run"]
+__all__ = [
+    "Embedder",
+    "ReidError",
+    "Run",
+    "demo",
+    "embed_images",
+    "evaluate",
+    "export",
+    "export_model",
+    "link",
+    "run",
+    "train",
+]
+
+_HOMES = {
+    "Embedder": "reid.embedder",
+    "embed_images": "reid.evaluation.run",
+    "evaluate": "reid.evaluation.run",
+    "export_model": "reid.export",
+    "train": "reid.training.run",
+}
 
 restrain_dependencies()
 
@@ -17,5 +41,5 @@ restrain_dependencies()
 def __getattr__(name: str) -> Any:
     """Imports on first use, so that `--help` stays quick."""
     if name in __all__:
-        return getattr(import_module("reid_pipeline.api"), name)
+        return getattr(import_module(f"{__name__}.{_HOMES.get(name, 'api')}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

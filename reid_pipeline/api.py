@@ -9,6 +9,7 @@ from reid_pipeline.config_file import load_config
 from reid_pipeline.errors import ReidError
 from reid_pipeline.gallery.results import Results
 from reid_pipeline.gallery.store import Store, open_store
+from reid_pipeline.pipeline.destination import Destination
 from reid_pipeline.reports.export import REPORT, Format, export_store
 from reid_pipeline.settings import Site
 
@@ -31,11 +32,13 @@ def run(
     *,
     cameras: PathLike | None = None,
     out: PathLike | None = None,
+    add: bool = False,
     progress: bool = False,
     **analysis: Any,
 ) -> Run:
     """Find and link the people in a folder of recordings, or in the cameras of a YAML file.
 
+    A repeated run does only what `out` lacks. With `add`, `out` may hold a run of other footage.
     `analysis` takes the settings of that name in the cameras file, and outranks them.
     """
     from reid_pipeline.video.discovery import site_from_folder
@@ -45,7 +48,9 @@ def run(
     path = Path(cameras if folder is None else folder).expanduser().absolute()  # type: ignore[arg-type]
     is_config = folder is None or path.suffix.lower() in (".yaml", ".yml")
     site = load_config(path, Site) if is_config else site_from_folder(path)
-    return _run_site(site, out, path.resolve().stem or "run", progress, analysis)
+    return _run_site(
+        site, Destination(path.resolve(), path.resolve().stem or "run", _path(out), add), progress, analysis
+    )
 
 
 def demo(*, out: PathLike | None = None, progress: bool = False, **analysis: Any) -> Run:
@@ -55,7 +60,9 @@ def demo(*, out: PathLike | None = None, progress: bool = False, **analysis: Any
     from reid_pipeline.pipeline.demo import NOTE, stage_site
 
     with tempfile.TemporaryDirectory() as footage:
-        finished = _run_site(stage_site(Path(footage)), out, "demo", progress, analysis, NOTE)
+        finished = _run_site(
+            stage_site(Path(footage)), Destination(Path(footage), "demo", _path(out)), progress, analysis, NOTE
+        )
         shutil.copytree(footage, finished.folder / "footage")
     return finished
 
@@ -71,16 +78,17 @@ def export(run: PathLike, format: Format, to: PathLike) -> Results:
         return export_store(store, format, Path(to))
 
 
-def _run_site(
-    site: Site, out: PathLike | None, title: str, progress: bool, analysis: dict[str, Any], note: str = ""
-) -> Run:
-    from reid_pipeline.pipeline.run import choose_folder, observed_site
+def _path(path: PathLike | None) -> Path | None:
+    return None if path is None else Path(path).expanduser()
+
+
+def _run_site(site: Site, destination: Destination, progress: bool, analysis: dict[str, Any], note: str = "") -> Run:
+    from reid_pipeline.pipeline.run import observed_site
 
     site = site.model_copy(update={"analysis": site.analysis.overridden(**analysis)})
-    folder = choose_folder(None if out is None else Path(out).expanduser(), title)
-    with observed_site(site, folder, title, progress) as (store, interrupted):
-        store.set_fact("note", note)
-        return Run(folder, _link_and_report(store), interrupted)
+    with observed_site(site, destination, progress) as (store, interrupted):
+        store.set_fact("note", note or store.fact("note"))
+        return Run(store.folder, _link_and_report(store), interrupted)
 
 
 def _link_and_report(store: Store) -> Results:

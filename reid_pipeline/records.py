@@ -22,6 +22,9 @@ class Recording:
     path: Path
     name: str
     """As reports show it: the path below the site's folder."""
+    size: int
+    fingerprint: str
+    """Of some early bytes: it tells a file that grew from one that was replaced."""
     start: datetime | None = None
 
 

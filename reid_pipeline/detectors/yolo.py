@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 CALIBRATION_SIZE = (384, 512)
 PADDING_GREY = (114, 114, 114)  # As in training.
 FLOAT_LAYERS = (r".*\.sides.*",)
-LEAST_INT8_AGREEMENT = 0.9
+LEAST_INT8_AGREEMENT = 0.97
 
 
 class YoloDetector:
@@ -37,7 +37,7 @@ class YoloDetector:
             source=lambda: _load(path)[0],
             size=CALIBRATION_SIZE,
             any_size=True,
-            quantisation=Quantisation(samples, _score_agreement, LEAST_INT8_AGREEMENT, FLOAT_LAYERS),
+            quantisation=Quantisation(samples, FLOAT_LAYERS, _scores_agree),
         )
         self._network = load_network(blueprint, device, precision)
         self.record = ModelRecord(path.name, sha256, device, self._network.precision)
@@ -77,6 +77,6 @@ def _decode(output: Floats, cells: Floats, size: tuple[int, int]) -> Detections:
     return without_duplicates(boxes, _scores(output[:, 4]), size)
 
 
-def _score_agreement(exact: list[Floats], quantised: list[Floats]) -> float:
+def _scores_agree(exact: list[Floats], quantised: list[Floats]) -> bool:
     first, second = (_scores(np.stack(outputs)[..., 4]) for outputs in (exact, quantised))
-    return float(2 * (first * second).sum() / ((first**2).sum() + (second**2).sum() + 1e-9))
+    return bool(2 * (first * second).sum() > LEAST_INT8_AGREEMENT * ((first**2).sum() + (second**2).sum()))

@@ -57,6 +57,10 @@ class Observations:
         return self.steps["offset_s"][self.bounds[1:] - 1]
 
     @cached_property
+    def frame_size(self) -> Ints:
+        return np.array([(recording.width, recording.height) for recording in self.recordings])[self.recording]
+
+    @cached_property
     def cameras(self) -> list[str]:
         return list(dict.fromkeys(recording.camera for recording in self.recordings))
 
@@ -68,7 +72,8 @@ class Observations:
 
 
 def read_recordings(store: Store) -> list[StoredRecording]:
-    rows = store.db.execute(select(schema.recordings).order_by(schema.recordings.c.position))
+    cameras = {camera.id: position for position, camera in enumerate(store.site.cameras)}
+    rows = sorted(store.db.execute(select(schema.recordings)), key=lambda row: (cameras[row.camera], row.position))
     return [
         StoredRecording(
             row.id,

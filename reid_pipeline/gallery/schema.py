@@ -32,6 +32,8 @@ recordings = Table(
     Column("camera", Text, nullable=False),
     Column("name", Text, nullable=False),
     Column("path", Text, nullable=False),
+    Column("size", Integer, nullable=False),
+    Column("fingerprint", Text, nullable=False),
     Column("position", Integer, nullable=False),
     Column("start", Text),  # ISO 8601 with an offset; null where the clock is unknown.
     Column("finished", Boolean, nullable=False, default=False),

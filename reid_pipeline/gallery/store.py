@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from sqlalchemy.pool import NullPool
 from reid_pipeline.errors import ReidError
 from reid_pipeline.gallery import schema
 from reid_pipeline.records import Coverage, Floats, Gap, Pixels, Recording, Tracklet
+from reid_pipeline.settings import Site
 
 DATABASE = "gallery.db"
 JPEG_QUALITY = 90
@@ -34,16 +36,43 @@ class Store:
     def set_fact(self, name: str, value: Any) -> None:
         self.db.execute(insert(schema.facts).prefix_with("OR REPLACE").values(name=name, value=value))
 
-    def add_recordings(self, recordings: Sequence[Recording]) -> dict[Recording, int]:
-        """Until a recording is finished, a gap covers it, so that even a crash loses nothing in silence."""
-        ids = {}
-        for position, recording in enumerate(recordings):
-            row = {"camera": recording.camera, "name": recording.name, "path": str(recording.path)}
+    @property
+    def site(self) -> Site:
+        return Site.model_validate(self.fact("site"))
+
+    def set_site(self, site: Site) -> None:
+        """Cameras that the gallery knows and `site` does not mention stay as they were."""
+        values = site.model_dump(mode="json")
+        earlier = self.fact("site", values)
+        cameras = {camera["id"]: camera for camera in earlier["cameras"] + values["cameras"]}
+        merged = values | {"cameras": list(cameras.values()), "timezone": values["timezone"] or earlier["timezone"]}
+        if len({name.casefold() for name in cameras}) < len(cameras):
+            raise ReidError(f"{self.folder} has a camera whose name differs from a new one's only by case")
+        self.set_fact("site", merged)
+
+    def enter_recordings(self, recordings: Sequence[Recording]) -> dict[Recording, int]:
+        """Enter what is new. Gives the ids of those that still have to be observed, emptied of any earlier attempt."""
+        table = schema.recordings
+        stored = {(row.camera, row.name): row for row in self.db.execute(select(table))}
+        last_position = max((row.position for row in stored.values()), default=0)
+        to_observe = {}
+        for position, recording in enumerate(recordings, last_position + 1):
+            # Another file under a name that is taken is another recording: cards and ring buffers reuse names.
+            for name in (recording.name if n == 1 else f"{recording.name} ({n})" for n in count(1)):
+                row = stored.get((recording.camera, name))
+                if row is None or row.fingerprint == recording.fingerprint or not row.frames:
+                    break
             start = recording.start and recording.start.isoformat()
-            added = insert(schema.recordings).values(**row, position=position, start=start)
-            ids[recording] = self.db.execute(added.returning(schema.recordings.c.id)).scalar_one()
-            self._set_gaps(ids[recording], [Gap(0.0, None, NOT_STARTED)])
-        return ids
+            values = vars(recording) | {"name": name, "path": str(recording.path), "start": start, "position": position}
+            if row and row.finished and row.size >= recording.size:
+                self.db.execute(update(table).where(table.c.id == row.id).values(values | {"size": row.size}))
+                continue
+            if row:
+                self.db.execute(delete(table).where(table.c.id == row.id))
+            to_observe[recording] = self.db.execute(insert(table), values).lastrowid
+            # Until it is finished a gap covers it, so that even a crash loses nothing in silence.
+            self._set_gaps(to_observe[recording], [Gap(0.0, None, NOT_STARTED)])
+        return to_observe
 
     def add_tracklet(self, recording: int, tracklet: Tracklet) -> None:
         row = {

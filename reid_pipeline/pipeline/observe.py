@@ -35,7 +35,12 @@ class Observed:
 
     @property
     def finished(self) -> bool:
-        return self.coverage is not None and all(gap.cause != INTERRUPTED for gap in self.coverage.gaps)
+        # A file that could not be opened at all is tried again by the next run.
+        return bool(self.coverage and self.coverage.frames) and not self.interrupted
+
+    @property
+    def interrupted(self) -> bool:
+        return self.coverage is not None and any(gap.cause == INTERRUPTED for gap in self.coverage.gaps)
 
 
 def observe(

@@ -1,53 +1,39 @@
 """A whole run: check the input, observe it, and store what was seen."""
 
+import logging
 import signal
 import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from dataclasses import asdict
-from itertools import count
-from pathlib import Path
 
 import cv2
 
 from reid_pipeline.detectors.catalog import load_detector
-from reid_pipeline.errors import ReidError
-from reid_pipeline.gallery.store import Store, open_store
+from reid_pipeline.gallery.store import Store
+from reid_pipeline.pipeline.destination import Destination
 from reid_pipeline.pipeline.observe import observe
 from reid_pipeline.pipeline.progress import ProgressBars
 from reid_pipeline.reid.embedder import Embedder
 from reid_pipeline.settings import Site
 from reid_pipeline.video.discovery import find_recordings
 
-RUNS_FOLDER = Path("runs")
-
-
-def choose_folder(out: Path | None, title: str) -> Path:
-    """A folder that holds nothing yet."""
-    if out is None:
-        names = (title if number == 1 else f"{title}-{number}" for number in count(1))
-        return next(folder for name in names if not (folder := RUNS_FOLDER / name).exists())
-    if out.exists() and (not out.is_dir() or any(out.iterdir())):
-        raise ReidError(f"{out} is not an empty folder, and a run overwrites nothing: choose another --out")
-    return out
+log = logging.getLogger(__name__)
 
 
 @contextmanager
-def observed_site(site: Site, folder: Path, title: str, progress: bool) -> Iterator[tuple[Store, bool]]:
-    """Fill a new store. Also yields whether the run was interrupted."""
+def observed_site(site: Site, destination: Destination, progress: bool) -> Iterator[tuple[Store, bool]]:
+    """Observe what the run's store lacks. Also yields whether that was interrupted."""
     analysis = site.analysis
-    recordings = find_recordings(site)
+    found = find_recordings(site)
     embedder = Embedder(analysis.embedder, analysis.device, analysis.precision)
     detector = load_detector(analysis.detector, analysis.device, analysis.precision)
     cv2.setNumThreads(1)  # The stages already keep every core busy.
-    with open_store(folder, create=True) as store:
-        if store.fact("site"):
-            raise ReidError(f"another run has just been written to {folder}")
-        store.set_fact("title", title)
-        store.set_fact("site", site.model_dump(mode="json"))
-        store.set_fact("models", {"detector": asdict(detector.record), "embedder": asdict(embedder.record)})
-        ids = store.add_recordings(recordings)
+    with destination.open(site, {"detector": detector.record, "embedder": embedder.record}) as store:
+        ids = store.enter_recordings(found)
         store.commit()
+        recordings = list(ids)
+        if len(recordings) < len(found):
+            log.info("%s already holds %d of the %d recordings.", store.folder, len(found) - len(ids), len(found))
         with (
             _stop_on_interrupt() as stop,
             ProgressBars(recordings, progress) as bars,

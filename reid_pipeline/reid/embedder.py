@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from reid_pipeline.errors import ReidError, first_line
-from reid_pipeline.geometry import unit
 from reid_pipeline.records import Floats, ModelRecord, Pixels
 from reid_pipeline.reid.catalog import resolve_embedder
 from reid_pipeline.reid.spec import ModelSpec, resize_crop
@@ -23,7 +22,6 @@ if TYPE_CHECKING:
 
 # GeM cubes its input and the BNNeck magnifies small differences: neither survives int8.
 FLOAT_LAYERS = (".*global_pool.*", ".*bottleneck.*", ".*reduction.*", ".*NL_.*")
-LEAST_INT8_COSINE = 0.98
 
 
 class Embedder:
@@ -60,30 +58,27 @@ class Embedder:
 
     def _load(self, infrared: bool) -> Network:
         size = (self.spec.height, self.spec.width)
-        # An ONNX file's layers have unknown names, so its fragile ones could not be spared.
-        quantisation = Quantisation(partial(sample_crops, size=size), _mean_cosine, LEAST_INT8_COSINE, FLOAT_LAYERS)
+        # int8 costs more than a point of mAP, so it has to be asked for. An ONNX file's fragile layers are unknown.
+        quantised = self._precision == "int8" and not self._is_onnx
         blueprint = Blueprint(
             label=self._path.name,
-            key=f"embedder {self._sha256} {self.spec.model_dump_json()} {infrared}",
+            key=f"slim embedder {self._sha256} {self.spec.model_dump_json()} {infrared}",
             source=self._path if self._is_onnx else partial(_load_module, self._path, infrared),
             size=size,
             mean=self.spec.mean,
             std=self.spec.std,
-            quantisation=None if self._is_onnx else quantisation,
+            quantisation=Quantisation(partial(sample_crops, size=size), FLOAT_LAYERS) if quantised else None,
             cpu_batch=1 if self._is_onnx else 4,  # An ONNX file may be fixed at one image.
             gpu_batch=64,
         )
         return load_network(blueprint, self._device, self._precision)
 
 
-def _mean_cosine(exact: list[Floats], quantised: list[Floats]) -> float:
-    return float((unit(np.stack(exact)) * unit(np.stack(quantised))).sum(-1).mean())
-
-
 def _load_module(path: Path, infrared: bool) -> AGW:
     from reid_pipeline.reid.checkpoints import load_model
+    from reid_pipeline.reid.slimming import slim
 
-    model = load_model(path)
+    model = slim(load_model(path))
     model.set_submodule("stem", model.stem_for(infrared))
     return model
 

@@ -36,8 +36,8 @@ def convert(core: ov.Core, blueprint: Blueprint) -> ov.Model:
     return steps.build()
 
 
-def quantise(core: ov.Core, source: Path, blueprint: Blueprint) -> tuple[ov.Model, float]:
-    """The int8 model, and its agreement with the float one on samples that it was not calibrated on."""
+def quantise(core: ov.Core, source: Path, blueprint: Blueprint) -> tuple[ov.Model, bool]:
+    """The int8 model, and whether it agrees with the float one on samples that it was not calibrated on."""
     logging.getLogger("torch.utils.cpp_extension").setLevel(logging.ERROR)  # Importing NNCF makes it look for CUDA.
     import nncf
 
@@ -53,9 +53,11 @@ def quantise(core: ov.Core, source: Path, blueprint: Blueprint) -> tuple[ov.Mode
             preset=nncf.QuantizationPreset.MIXED,
             ignored_scope=nncf.IgnoredScope(patterns=list(plan.float_layers), validate=False),
         )
+    if plan.agrees is None:
+        return quantised, False
     held_out = plan.samples(1)[:24]
     outputs = []
     for candidate in (model, quantised):
         compiled = core.compile_model(candidate, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
         outputs.append([compiled([image[None]])[0][0] for image in held_out])
-    return quantised, plan.agreement(*outputs)
+    return quantised, plan.agrees(*outputs)

@@ -20,7 +20,7 @@ from reid_pipeline.runtime.weights import appearing_whole, cache_folder
 
 log = logging.getLogger(__name__)
 
-CONVERSION_VERSION = 3
+CONVERSION_VERSION = 4
 # Whole images side by side use the cores better than one image spread over them.
 MAX_STREAMS = 16
 
@@ -49,10 +49,9 @@ class CpuNetwork:
         self._compiled: dict[tuple[int, ...], ov.CompiledModel] = {}
         self._per_thread = threading.local()
         self.precision = settle_float_precision("cpu", precision)
-        quantisation = blueprint.quantisation
-        if quantisation and precision in ("auto", "int8"):
-            agreement = json.loads((self._converted("int8").parent / "check.json").read_text())["agreement"]
-            if precision == "int8" or agreement >= quantisation.least_agreement:
+        if blueprint.quantisation and precision in ("auto", "int8"):
+            agrees = json.loads((self._converted("int8").parent / "check.json").read_text())["agrees"]
+            if agrees or precision == "int8":
                 self.precision = "int8"
         self._model = self._converted("int8" if self.precision == "int8" else "float")
 
@@ -97,8 +96,8 @@ class CpuNetwork:
                 if source is None:
                     model = conversion.convert(core(), self._blueprint)
                 else:
-                    model, agreement = conversion.quantise(core(), source, self._blueprint)
-                    (draft / "check.json").write_text(json.dumps({"agreement": agreement}))
+                    model, agrees = conversion.quantise(core(), source, self._blueprint)
+                    (draft / "check.json").write_text(json.dumps({"agrees": agrees}))
                 ov.save_model(model, draft / "model.xml", compress_to_fp16=False)
         return folder / "model.xml"
 

@@ -29,11 +29,10 @@ class Quantisation:
 
     samples: Callable[[int], list[Pixels]]
     """Typical inputs, given a seed."""
-    agreement: Callable[[list[Floats], list[Floats]], float]
-    """How alike the float and the int8 outputs are, at most 1."""
-    least_agreement: float
-    float_layers: tuple[str, ...] = ()
+    float_layers: tuple[str, ...]
     """Patterns of layer names that stay in floating point."""
+    agrees: Callable[[list[Floats], list[Floats]], bool] | None = None
+    """Given the float and the int8 outputs, whether `auto` precision may use int8."""
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from reid_pipeline.geometry import areas, intersections
+from reid_pipeline.geometry import areas, at_edge, intersections
 from reid_pipeline.records import SURE_SCORE, Crop, Detections, Floats, Pixels
 from reid_pipeline.video.frame import Frame
 
@@ -15,7 +15,6 @@ SECONDS_PER_CROP = 1.2
 MOST_CROPS = 8
 SHARP_HEIGHT = 96
 LEAST_QUALITY = 1e-3
-EDGE_SHARE = 0.01
 LEAST_SHARE_OF_BEST = 0.4
 GREY_CHROMA = 2.0
 
@@ -29,9 +28,7 @@ def box_qualities(found: Detections, size: tuple[int, int]) -> Floats:
     # Whoever stands lower in the picture is in front. Someone behind only shows at the margins.
     in_front = boxes[None, :, 3] > boxes[:, None, 3] - 0.05 * height[:, None]
     visible = (1 - covered * np.where(in_front, 1, 0.3)).prod(1)
-    margin = EDGE_SHARE * np.array(size)
-    at_edge = (boxes[:, :2] < margin) | (boxes[:, 2:] > size - margin)
-    whole = np.where(at_edge[:, 0], 0.4, 1) * np.where(at_edge[:, 1], 0.8, 1)
+    whole = np.where(at_edge(boxes, np.array(size)), [0.4, 0.8], 1).prod(1)
     upright = np.minimum(height / width / 1.8, 1) * np.minimum(4.5 * width / height, 1)
     clear = np.sqrt(np.minimum(height / SHARP_HEIGHT, 1) * found.scores)
     return np.maximum(visible**2 * whole * upright * clear, LEAST_QUALITY)

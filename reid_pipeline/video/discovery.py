@@ -1,5 +1,6 @@
 """Find the cameras of a folder, and the recordings of a camera."""
 
+import hashlib
 import re
 from collections import Counter
 from pathlib import Path
@@ -54,7 +55,19 @@ def _recordings(camera: Camera, site: Site) -> list[Recording]:
         raise ReidError(f"camera '{camera.id}': 'start' is the time of one file, but {source} holds {len(paths)}")
     if start and not start.tzinfo:
         start = start.replace(tzinfo=site.timezone)
-    return [Recording(camera.id, path, path.relative_to(source.parent).as_posix(), start) for path in paths]
+    return [
+        Recording(camera.id, path, path.relative_to(source.parent).as_posix(), *_size_and_fingerprint(path), start)
+        for path in paths
+    ]
+
+
+def _size_and_fingerprint(path: Path) -> tuple[int, str]:
+    try:
+        with path.open("rb") as file:
+            file.seek(4096)  # Recorders rewrite the header when they finish a file.
+            return path.stat().st_size, hashlib.sha256(file.read(65536)).hexdigest()[:32]
+    except OSError:
+        return 0, ""  # The reader reports the cause.
 
 
 def _videos(path: Path, above: tuple[Path, ...] = ()) -> list[Path]:

@@ -2,6 +2,7 @@ import os
 import signal
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -135,3 +136,43 @@ def test_bad_input_gives_one_line_and_no_run(command, two_cameras, monkeypatch, 
 def test_help_loads_no_heavy_library():
     script = "import sys, reid_pipeline.cli; print({'torch', 'numpy', 'sqlalchemy'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
+
+
+def test_a_repeated_run_does_only_what_is_new(stand_ins, tmp_path):
+    write_video(tmp_path / "site/a/1.mp4", walk([(0, 0, 0.0)], 4))
+    reid_pipeline.run(tmp_path / "site", out=tmp_path / "run")
+    write_video(tmp_path / "site/a/2.mp4", walk([(1, 0, 0.0)], 4))
+    assert len(reid_pipeline.run(tmp_path / "site", out=tmp_path / "run").results.people) == 2
+    assert stand_ins.images_seen == 40
+
+
+def test_added_footage_with_a_taken_name_replaces_nothing(stand_ins, tmp_path):
+    for day, outfit in (("monday", 0), ("tuesday", 1)):
+        write_video(tmp_path / day / "a.mp4", walk([(outfit, 0, 0.0), (2, 1, 0.5)], 5))
+        finished = reid_pipeline.run(tmp_path / day, out=tmp_path / "run", add=day == "tuesday")
+    assert [recording.name for recording in finished.results.recordings] == ["a.mp4", "a.mp4 (2)"]
+    assert sum(len(person.sightings) for person in finished.results.people) == 4
+
+
+def test_a_gallery_refuses_another_embedder_and_other_settings(stand_ins, two_cameras, monkeypatch, tmp_path):
+    reid_pipeline.run(two_cameras, out=tmp_path / "run")
+    with pytest.raises(reid_pipeline.ReidError, match="made with fps 5"):
+        reid_pipeline.run(two_cameras, out=tmp_path / "run", fps=2)
+    monkeypatch.setattr(ColourEmbedder, "record", replace(ColourEmbedder.record, fingerprint="1"))
+    with pytest.raises(reid_pipeline.ReidError, match="another embedder"):
+        reid_pipeline.run(two_cameras, out=tmp_path / "run")
+
+
+def test_a_two_stream_embedder_is_told_which_crops_are_infrared(stand_ins, monkeypatch, tmp_path):
+    told, embed = set(), ColourEmbedder.embed
+
+    def spy(self, crops, infrared):
+        told.update((infrared, bool(np.ptp(crop, axis=-1).max() < 8)) for crop in crops)
+        return embed(self, crops)
+
+    monkeypatch.setattr(ColourEmbedder, "embed", spy)
+    day = walk([(0, 0, 0.0)], 4)
+    write_video(tmp_path / "site/day.mp4", day)
+    write_video(tmp_path / "site/night.mp4", [picture[..., [0, 0, 0]] for picture in day])
+    reid_pipeline.run(tmp_path / "site", out=tmp_path / "run")
+    assert told == {(False, False), (True, True)}

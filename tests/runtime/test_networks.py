@@ -16,7 +16,8 @@ needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUD
     ("device", "precision", "least_cosine"),
     [
         ("cpu", "fp32", 0.99999),
-        ("cpu", "auto", 0.98),
+        ("cpu", "auto", 0.999),
+        ("cpu", "int8", 0.95),
         pytest.param("cuda", "fp32", 0.9999, marks=needs_cuda),
         pytest.param("cuda", "auto", 0.999, marks=needs_cuda),
     ],
