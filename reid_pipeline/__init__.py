@@ -7,7 +7,7 @@ from reid_pipeline.errors import ReidError
 from reid_pipeline.runtime.environment import restrain_dependencies
 
 if TYPE_CHECKING:
-    from reid_pipeline.api import Run, demo, export, link, run
+    from reid_pipeline.api import Run, demo, export, link, run, score
     from reid_pipeline.reid.embedder import Embedder
     from reid_pipeline.reid.evaluation.run import embed_images, evaluate
     from reid_pipeline.reid.export import export_model
@@ -24,6 +24,7 @@ __all__ = [
     "export_model",
     "link",
     "run",
+    "score",
     "train",
 ]
 

@@ -1,17 +1,22 @@
 """What the commands do, for use from Python."""
 
-import tempfile
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from reid_pipeline.config_file import load_config
 from reid_pipeline.errors import ReidError
-from reid_pipeline.gallery.results import Results
+from reid_pipeline.gallery.results import Results, read_results
 from reid_pipeline.gallery.store import Store, open_store
 from reid_pipeline.pipeline.destination import Destination
 from reid_pipeline.reports.export import REPORT, Format, export_store
+from reid_pipeline.reports.tables import mot_tables
+from reid_pipeline.runtime.weights import cache_folder
 from reid_pipeline.settings import Site
+
+if TYPE_CHECKING:
+    from reid_pipeline.scoring.metrics import Scores
 
 PathLike = str | Path
 
@@ -45,41 +50,57 @@ def run(
 
     if (folder is None) == (cameras is None):
         raise ReidError("give either a folder of recordings or --cameras FILE")
-    path = Path(cameras if folder is None else folder).expanduser().absolute()  # type: ignore[arg-type]
+    path = _path(folder or cameras or ".").resolve()
     is_config = folder is None or path.suffix.lower() in (".yaml", ".yml")
     site = load_config(path, Site) if is_config else site_from_folder(path)
     return _run_site(
-        site, Destination(path.resolve(), path.resolve().stem or "run", _path(out), add), progress, analysis
+        site, Destination(str(path), path.stem or "run", _path(out) if out else None, add), progress, analysis
     )
 
 
 def demo(*, out: PathLike | None = None, progress: bool = False, **analysis: Any) -> Run:
     """Run on staged views of the people in a sample photo. The videos end up in the run's `footage` folder."""
-    import shutil
-
     from reid_pipeline.pipeline.demo import NOTE, stage_site
 
-    with tempfile.TemporaryDirectory() as footage:
-        finished = _run_site(
-            stage_site(Path(footage)), Destination(Path(footage), "demo", _path(out)), progress, analysis, NOTE
-        )
-        shutil.copytree(footage, finished.folder / "footage")
+    site = stage_site(cache_folder() / "demo")
+    finished = _run_site(site, Destination("the demo", "demo", _path(out) if out else None), progress, analysis, NOTE)
+    shutil.copytree(cache_folder() / "demo", finished.folder / "footage", dirs_exist_ok=True)
     return finished
 
 
-def link(run: PathLike) -> Run:
-    """Link a run's tracklets again, without video, and rewrite its report."""
-    with open_store(Path(run), write=True) as store:
+def link(run: PathLike, *, cameras: PathLike | None = None) -> Run:
+    """Link a run's tracklets again, without video, and rewrite its report.
+
+    `cameras` brings in the routes, zones, ground points and clock offsets of a cameras file.
+    """
+    with open_store(_path(run), write=True) as store:
+        if cameras is not None:
+            site, earlier = load_config(_path(cameras), Site), store.site
+            if unknown := {camera.id for camera in site.cameras} - {camera.id for camera in earlier.cameras}:
+                raise ReidError(f"{run} has no camera '{min(unknown)}': use `run` to add footage")
+            store.set_site(site.model_copy(update={"analysis": earlier.analysis}))
         return Run(store.folder, _link_and_report(store))
 
 
 def export(run: PathLike, format: Format, to: PathLike) -> Results:
-    with open_store(Path(run)) as store:
-        return export_store(store, format, Path(to))
+    with open_store(_path(run)) as store:
+        return export_store(store, format, _path(to))
 
 
-def _path(path: PathLike | None) -> Path | None:
-    return None if path is None else Path(path).expanduser()
+def score(run: PathLike, truth: PathLike, *, iou: float = 0.3) -> "Scores":
+    """Compare a run with labels in MOTChallenge format, whose ids hold across cameras."""
+    from reid_pipeline.scoring.labels import read_labels
+    from reid_pipeline.scoring.metrics import score_tracks
+
+    if not 0 < iou <= 1:
+        raise ReidError(f"iou should be above 0 and at most 1, not {iou}")
+    with open_store(_path(run)) as store:
+        results = read_results(store)
+    return score_tracks(read_labels(_path(truth), results.cameras), mot_tables(results), iou)
+
+
+def _path(path: PathLike) -> Path:
+    return Path(path).expanduser()
 
 
 def _run_site(site: Site, destination: Destination, progress: bool, analysis: dict[str, Any], note: str = "") -> Run:
@@ -92,7 +113,7 @@ def _run_site(site: Site, destination: Destination, progress: bool, analysis: di
 
 
 def _link_and_report(store: Store) -> Results:
-    from reid_pipeline.gallery.linking import link_gallery
+    from reid_pipeline.gallery.linking.gallery import link_gallery
 
     link_gallery(store)
     store.commit()

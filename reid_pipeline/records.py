@@ -80,6 +80,10 @@ class Crop:
     embedding: Floats | None = None
 
 
+USABLE_WEIGHT = 0.5
+"""Crops whose qualities add up to less than this say little about looks."""
+
+
 @dataclass
 class Tracklet:
     """One person in one recording, for as long as the tracker had no doubt."""
@@ -106,3 +110,5 @@ class ModelRecord:
     device: str
     precision: str
     note: str | None = None
+    two_stream: bool = False
+    """Whether an embedder was trained to compare infrared with colour."""

@@ -1,6 +1,8 @@
 """What a user can set: the cameras of a site, and how they are analysed."""
 
+import math
 from datetime import datetime
+from itertools import combinations
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
@@ -63,16 +65,67 @@ class Analysis(Strict):
             raise ReidError(describe(error)[1]) from error
 
 
+Point = tuple[float, float]
+
+
+class GroundPoint(Strict):
+    pixel: Point
+    ground: Point
+    """On a plan that all cameras share, in any unit."""
+
+
 class Camera(Strict):
     id: CameraId
     source: Annotated[Path, AfterValidator(_beside_file)]
     start: Annotated[datetime, BeforeValidator(_date_and_time)] | None = None
     """The time of the first frame."""
+    clock_offset_s: float = Field(default=0, ge=-1e9, le=1e9)
+    """Added to the camera's clock to get the true time."""
+    ignore: list[Annotated[list[Point], Field(min_length=3)]] = Field(default=[])
+    """Polygons in pixels. People whose feet stay inside one are left out."""
+    ground_points: list[GroundPoint] = Field(default=[])
+
+    @model_validator(mode="after")
+    def _check_ground(self) -> Self:
+        if self.ground_points and not all(
+            _span_a_plane([getattr(point, side) for point in self.ground_points]) for side in ("pixel", "ground")
+        ):
+            raise FieldError("needs four points of which no three lie on a line", "ground_points")
+        return self
+
+
+def _span_a_plane(points: list[Point]) -> bool:
+    def turn(a: Point, b: Point, c: Point) -> bool:
+        area = (b[0] - a[0]) * (c[1] - a[1]) - (b[1] - a[1]) * (c[0] - a[0])
+        return abs(area) > 1e-3 * math.dist(a, b) * math.dist(a, c)
+
+    return any(all(turn(*three) for three in combinations(four, 3)) for four in combinations(points[:20], 4))
+
+
+class Route(Strict):
+    between: tuple[CameraId, CameraId]
+    overlap: bool | None = None
+    least_s: float | None = Field(default=None, ge=0)
+    usual_s: float | None = Field(default=None, gt=0)
+    """From leaving one view to entering the other."""
+
+    @property
+    def overlaps(self) -> bool | None:
+        return False if self.least_s is not None else self.overlap
+
+    @model_validator(mode="after")
+    def _check_times(self) -> Self:
+        if self.overlap and (self.least_s is not None or self.usual_s):
+            raise FieldError("views that overlap have no travel time", "overlap")
+        if self.least_s and self.usual_s and self.usual_s < self.least_s:
+            raise FieldError("is less than least_s", "usual_s")
+        return self
 
 
 class Site(Strict):
     cameras: list[Camera] = Field(min_length=1, max_length=MAX_CAMERAS)
     timezone: ZoneInfo | None = None
+    routes: list[Route] = Field(default=[])
     analysis: Analysis = Analysis()
 
     @model_validator(mode="after")
@@ -85,4 +138,11 @@ class Site(Strict):
             seen.add(camera.id.casefold())
             if camera.start and not camera.start.tzinfo and not self.timezone:
                 raise FieldError("needs the site's 'timezone', or an offset such as +01:00", "cameras", index, "start")
+        ids, pairs = {camera.id for camera in self.cameras}, set()
+        for index, route in enumerate(self.routes):
+            if unknown := [name for name in route.between if name not in ids]:
+                raise FieldError(f"no camera is called '{unknown[0]}'", "routes", index, "between")
+            if len(pair := frozenset(route.between)) < 2 or pair in pairs:
+                raise FieldError("should be two cameras that no other route joins", "routes", index, "between")
+            pairs.add(pair)
         return self

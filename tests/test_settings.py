@@ -42,12 +42,14 @@ def test_yaml_does_not_retype_a_name(tmp_path, name):
         (CLEAN + "  - {id: COUR ARRIÈRE, source: b}\n", "line 6: id: two cameras"),
         ("cameras:\n\t- id: a\n", "line 2: not valid YAML"),
         ("cameras:\n  - id: a\n", "line 2: source: is required"),
+        (CLEAN + "routes:\n- between: [Cour arrière, hal]\n", "line 7: between: no camera is called 'hal'"),
+        (CLEAN + "    ground_points: [{pixel: [0, 0], ground: [0, 0]}]\n", "line 6: ground_points: needs four"),
         ("", "is empty"),
         ("#" * (MAX_BYTES + 1), "larger than the limit"),
         ("a: " + "[" * 5000, "nested deeper"),
         ("a: &a [*a]", "nested deeper"),
     ],
-    ids=range(13),
+    ids=range(15),
 )
 def test_faults_are_named(tmp_path, text, message):
     with pytest.raises(ReidError, match=message) as raised:

@@ -7,6 +7,8 @@ from typing import Annotated, Literal
 import typer
 from typer import Argument, Option
 
+from reid_pipeline.errors import ReidError
+
 app = typer.Typer()
 models = typer.Typer(help="List, download and export embedders.", no_args_is_help=True)
 app.add_typer(models, name="models")
@@ -99,8 +101,10 @@ def list_names() -> None:
 @models.command()
 def download(name: Annotated[str, Argument(help="A name from `models list`.")]) -> None:
     """Fetch an embedder into the cache, and print its path."""
-    from reid_pipeline.reid.catalog import resolve_embedder
+    from reid_pipeline.reid.catalog import DEFAULT, DOWNLOADS, resolve_embedder
 
+    if name not in (DEFAULT, *DOWNLOADS):
+        raise ReidError(f"'{name}' is not one of: {', '.join([DEFAULT, *DOWNLOADS])}")
     print(resolve_embedder(name))
 
 

@@ -1,5 +1,6 @@
 """The commands that work on a site's footage."""
 
+import json
 import sys
 import time
 from pathlib import Path
@@ -89,10 +90,15 @@ def demo(
 
 
 @app.command()
-def link(run: RunFolder) -> None:
+def link(
+    run: RunFolder,
+    cameras: Annotated[
+        Path | None, Option(metavar="FILE", help="Take routes, zones and clock offsets from it.")
+    ] = None,
+) -> None:
     """Link a run's tracklets again, without video."""
     started = time.monotonic()
-    _summarise(reid_pipeline.link(run), started)
+    _summarise(reid_pipeline.link(run, cameras=cameras), started)
 
 
 @app.command()
@@ -104,6 +110,19 @@ def export(
     """Write a run's results as a report or as tables."""
     reid_pipeline.export(run, format, to)
     print(f"Wrote {to}")
+
+
+@app.command()
+def score(
+    run: RunFolder,
+    truth: Annotated[Path, Option(metavar="DIR", help="Holds <camera>.gt.txt, in MOTChallenge format.")],
+    iou: Annotated[float, Option(help="The least overlap of a correct box, for IDF1 and links.")] = 0.3,
+    as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
+) -> None:
+    """Score a run against your own labels: IDF1, HOTA, and link precision and recall."""
+    scores = vars(reid_pipeline.score(run, truth, iou=iou))
+    lines = (f"{name:15} {'-' if value is None else value}" for name, value in scores.items())
+    print(json.dumps(scores) if as_json else "\n".join(lines))
 
 
 def _conclude(finished: "Run", started: float) -> None:
@@ -125,6 +144,8 @@ def _summarise(finished: "Run", started: float) -> None:
     )
     matched = sum(len(person.cameras) > 1 for person in results.people)
     print(f"People: {len(results.people)}, of whom {matched} seen by several cameras")
+    if possible := sum(not each.confident for each in results.links):
+        print(f"Possible links to check: {possible}")
     for gap in results.gaps[:GAPS_LISTED]:
         length = "" if gap.duration_s is None else f" for {length_of_time(gap.duration_s)}"
         print(f"Gap: {gap.recording} from {position(gap.offset_s)}{length}: {gap.cause}")

@@ -6,6 +6,7 @@ import hashlib
 import json
 import threading
 from collections.abc import Sequence
+from functools import partial
 from math import ceil
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -32,7 +33,7 @@ class HuggingFaceDetector:
         self._source = source
         fingerprint = _fingerprint(source)
         self.record = ModelRecord(source, fingerprint, device, settle_float_precision(device, precision))
-        self._preprocessing = json.loads(remembered(f"preprocessing {fingerprint}", self._describe))
+        self._preprocessing = json.loads(remembered(f"preprocessing {fingerprint}", partial(_preprocessing, source)))
         self._networks: dict[tuple[int, int], Network] = {}
         self._lock = threading.Lock()
 
@@ -53,7 +54,7 @@ class HuggingFaceDetector:
                 blueprint = Blueprint(
                     label=f"{self._source} at {size[1]}x{size[0]}",
                     key=f"transformers {self.record.fingerprint}",
-                    source=self._build,
+                    source=partial(_module, self._source),
                     size=size,
                     mean=self._preprocessing["mean"],
                     std=self._preprocessing["std"],
@@ -62,16 +63,18 @@ class HuggingFaceDetector:
                 self._networks[size] = load_network(blueprint, self.record.device, self.record.precision)
             return self._networks[size]
 
-    def _build(self) -> torch.nn.Module:
-        from reid_pipeline.detectors.hugging_face_module import PersonQueries
 
-        return PersonQueries(self._source)
+def _module(source: str) -> torch.nn.Module:
+    from reid_pipeline.detectors.hugging_face_module import PersonQueries
 
-    def _describe(self) -> str:
-        from reid_pipeline.detectors.hugging_face_module import describe_preprocessing
+    return PersonQueries(source)
 
-        self._build()  # Unusable weights are refused before any video is read.
-        return json.dumps(describe_preprocessing(self._source))
+
+def _preprocessing(source: str) -> str:
+    from reid_pipeline.detectors.hugging_face_module import describe_preprocessing
+
+    _module(source)  # Unusable weights are refused before any video is read.
+    return json.dumps(describe_preprocessing(source))
 
 
 def _fingerprint(source: str) -> str:

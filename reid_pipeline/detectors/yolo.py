@@ -29,12 +29,12 @@ LEAST_INT8_AGREEMENT = 0.97
 class YoloDetector:
     def __init__(self, path: Path, device: str, precision: str) -> None:
         sha256 = file_sha256(path)
-        self._strides = tuple(json.loads(remembered(f"strides {sha256}", lambda: json.dumps(_load(path)[1]))))
+        self._strides = tuple(json.loads(remembered(f"strides {sha256}", partial(_strides, path))))
         samples = partial(sample_scenes, size=CALIBRATION_SIZE)
         blueprint = Blueprint(
             label=path.name,
             key=f"yolo {sha256}",
-            source=lambda: _load(path)[0],
+            source=partial(_module, path),
             size=CALIBRATION_SIZE,
             any_size=True,
             quantisation=Quantisation(samples, FLOAT_LAYERS, _scores_agree),
@@ -50,10 +50,16 @@ class YoloDetector:
         return [_decode(output, cells, (height, width)) for output in self._network.run(padded)]  # type: ignore[arg-type]
 
 
-def _load(path: Path) -> tuple[torch.nn.Module, list[int]]:
+def _module(path: Path) -> torch.nn.Module:
     from reid_pipeline.detectors.yolo_module import load_yolo
 
-    return load_yolo(path)
+    return load_yolo(path)[0]
+
+
+def _strides(path: Path) -> str:
+    from reid_pipeline.detectors.yolo_module import load_yolo
+
+    return json.dumps(load_yolo(path)[1])
 
 
 @cache

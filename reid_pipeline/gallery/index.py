@@ -16,7 +16,8 @@ def nearest_neighbours(vectors: Floats, count: int) -> Ints:
     Large sets are split into lists of a fixed size, of which a few are searched, so that time grows with the size.
     """
     vectors = np.ascontiguousarray(vectors, np.float32)
-    index = exact = faiss.IndexFlatIP(vectors.shape[1])
+    exact = faiss.IndexFlatIP(vectors.shape[1])
+    index: faiss.Index = exact
     if len(vectors) > EXACT_UP_TO:
         lists = len(vectors) // VECTORS_PER_LIST
         index = faiss.IndexIVFFlat(exact, vectors.shape[1], lists, faiss.METRIC_INNER_PRODUCT)

@@ -1,7 +1,7 @@
 """Read a gallery's facts, in an order that does not depend on which thread stored what first."""
 
-from dataclasses import dataclass
-from datetime import datetime
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
 from functools import cached_property
 
 import numpy as np
@@ -9,6 +9,7 @@ from sqlalchemy import func, select
 
 from reid_pipeline.gallery import schema
 from reid_pipeline.gallery.store import Store
+from reid_pipeline.geometry import unit
 from reid_pipeline.records import STEP, Floats, Ints
 
 
@@ -48,6 +49,21 @@ class Observations:
     def steps_of(self, row: int) -> np.ndarray:
         return self.steps[self.bounds[row] : self.bounds[row + 1]]
 
+    def only(self, kept: np.ndarray) -> "Observations":
+        """The tracklets for which `kept` is true."""
+        counts, new_row = np.diff(self.bounds), np.append(np.where(kept, np.cumsum(kept) - 1, -1), -1)
+        columns = {name: getattr(self, name)[kept] for name in ("ids", "recording", "doubt", "infrared", "weight")}
+        steps, bounds = self.steps[np.repeat(kept, counts)], np.append(0, np.cumsum(counts[kept]))
+        return replace(self, **columns, follows=new_row[self.follows[kept]], steps=steps, bounds=bounds)
+
+    @cached_property
+    def track(self) -> Ints:
+        """The first row of each tracklet's chain of `follows`."""
+        first = np.where(self.follows >= 0, self.follows, np.arange(len(self)))
+        while (first[first] != first).any():
+            first = first[first]
+        return first
+
     @cached_property
     def start_s(self) -> Floats:
         return self.steps["offset_s"][self.bounds[:-1]]
@@ -71,15 +87,22 @@ class Observations:
         return np.array([index[recording.camera] for recording in self.recordings], int)[self.recording]
 
 
+def later(moment: datetime, seconds: float) -> datetime:
+    """Added in UTC, or a change to summer time would be missed."""
+    return (moment.astimezone(UTC) + timedelta(seconds=seconds)).astimezone(moment.tzinfo)
+
+
 def read_recordings(store: Store) -> list[StoredRecording]:
-    cameras = {camera.id: position for position, camera in enumerate(store.site.cameras)}
+    """In the order of the cameras, with each camera's clock corrected."""
+    site = store.site
+    cameras = {camera.id: position for position, camera in enumerate(site.cameras)}
     rows = sorted(store.db.execute(select(schema.recordings)), key=lambda row: (cameras[row.camera], row.position))
     return [
         StoredRecording(
             row.id,
             row.camera,
             row.name,
-            row.start and datetime.fromisoformat(row.start),
+            row.start and later(datetime.fromisoformat(row.start), site.cameras[cameras[row.camera]].clock_offset_s),
             row.frames,
             row.duration_s,
             row.width,
@@ -109,12 +132,25 @@ def read_observations(store: Store) -> Observations:
     )
 
 
-def read_embeddings(store: Store, ids: Ints) -> Floats:
-    """The tracklets' AGW+ embeddings, in the order of `ids`."""
+def read_embeddings(store: Store, ids: Ints, basis: Floats) -> Floats:
+    """The tracklets' AGW+ embeddings at unit length, projected on `basis` as they are read."""
+    table = schema.embeddings
+    vectors = np.zeros((len(ids), basis.shape[1]), np.float32)
     row_of = {key: row for row, key in enumerate(ids.tolist())}
-    embeddings = np.zeros((0, 0), np.float32)
-    for key, data in store.db.execute(select(schema.embeddings.c.tracklet, schema.embeddings.c.mean)):
-        if not embeddings.size:
-            embeddings = np.zeros((len(ids), len(data) // 2), np.float32)
-        embeddings[row_of[key]] = np.frombuffer(data, "<f2")
-    return embeddings
+    for part in store.db.execute(select(table.c.tracklet, table.c.mean)).partitions(2048):
+        if wanted := [(row_of[key], data) for key, data in part if key in row_of]:
+            means = _unpack(b"".join(data for _, data in wanted), len(basis))
+            vectors[[row for row, _ in wanted]] = unit(means) @ basis
+    return vectors
+
+
+def read_views(store: Store, ids: Ints) -> list[Floats]:
+    """For each tracklet, its crops' embeddings."""
+    table = schema.embeddings
+    rows = store.db.execute(select(table).where(table.c.tracklet.in_(ids.tolist())))
+    views = {row.tracklet: _unpack(row.views, len(row.mean) // 2) for row in rows}
+    return [views[key] for key in ids.tolist()]
+
+
+def _unpack(data: bytes, width: int) -> Floats:
+    return np.frombuffer(data, "<f2").reshape(-1, width).astype(np.float32)

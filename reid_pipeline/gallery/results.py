@@ -2,18 +2,19 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta, tzinfo
-from itertools import pairwise
+from datetime import datetime, tzinfo
+from itertools import count, pairwise
 from typing import Any
 from zoneinfo import ZoneInfo
 
 import numpy as np
 from sqlalchemy import select
 
+from reid_pipeline.errors import ReidError
 from reid_pipeline.gallery import schema
-from reid_pipeline.gallery.observations import Observations, StoredRecording, read_observations
+from reid_pipeline.gallery.observations import Observations, StoredRecording, later, read_observations
 from reid_pipeline.gallery.store import Store
-from reid_pipeline.records import NOT_RECORDED
+from reid_pipeline.records import NOT_RECORDED, STEP
 
 SIGHTING_GAP_S = 3.0
 """Someone hidden for longer than this starts a new sighting."""
@@ -32,7 +33,8 @@ class Span:
 @dataclass(frozen=True)
 class Sighting(Span):
     id: int
-    person: int
+    person: int | None
+    """None for a glimpse."""
     infrared: bool
     tracklets: tuple[int, ...]
     steps: np.ndarray
@@ -48,6 +50,8 @@ class Unseen(Span):
 class Person:
     id: int
     sightings: list[Sighting]
+    former_ids: list[int]
+    """Of people who were later found to be this one."""
 
     @property
     def cameras(self) -> list[str]:
@@ -68,15 +72,25 @@ class Match:
 @dataclass(frozen=True)
 class Results:
     people: list[Person]
+    glimpses: list[Sighting]
+    """Too brief and unclear to count as people."""
     links: list[Match]
     gaps: list[Unseen]
     recordings: list[StoredRecording]
+    overlaps: list[dict[str, Any]]
     models: dict[str, Any]
     settings: dict[str, Any]
 
     @property
     def cameras(self) -> list[str]:
         return list(dict.fromkeys(recording.camera for recording in self.recordings))
+
+    def person(self, id: int) -> Person:
+        """Also by an id that was merged into another."""
+        for person in self.people:
+            if id == person.id or id in person.former_ids:
+                return person
+        raise ReidError(f"this run has no person {id}")
 
     @property
     def complete(self) -> bool:
@@ -88,7 +102,7 @@ def read_results(store: Store) -> Results:
     seen = read_observations(store)
     settings = store.fact("site")
     zone = ZoneInfo(settings["timezone"]) if settings["timezone"] else None
-    people = _people(store, seen, zone)
+    people, glimpses = _people(store, seen, zone)
     sighting_of = {key: s for person in people for s in person.sightings for key in s.tracklets}
     links = [
         Match(sighting_of[row.first], sighting_of[row.second], row.confident, row.score, row.reasons)
@@ -103,29 +117,38 @@ def read_results(store: Store) -> Results:
         for recording in seen.recordings
         for row in gaps_of[recording.id]
     ]
-    return Results(people, links, gaps, seen.recordings, store.fact("models"), settings)
+    return Results(
+        people, glimpses, links, gaps, seen.recordings, store.fact("overlaps", []), store.fact("models"), settings
+    )
 
 
-def _people(store: Store, seen: Observations, zone: tzinfo | None) -> list[Person]:
-    person_of = {row.tracklet: row.person for row in store.db.execute(select(schema.members))}
-    ids = seen.ids.tolist()
+def _people(store: Store, seen: Observations, zone: tzinfo | None) -> tuple[list[Person], list[Sighting]]:
+    owner = {key: (person, glimpse) for key, person, glimpse in store.db.execute(select(schema.members))}
+    ids, numbers = seen.ids.tolist(), count(1)
     rows_of = defaultdict(list)
     for row in np.lexsort((seen.start_s, seen.recording)).tolist():
-        if ids[row] in person_of:
-            rows_of[person_of[ids[row]]].append(row)
-    people, count = [], 0
-    for person, rows in sorted(rows_of.items()):
-        sightings = []
-        for part in _unbroken_parts(seen, rows):
-            count += 1
-            offset_s, end_s = float(seen.start_s[part[0]]), float(seen.end_s[part[-1]])
-            span = _span(seen.recordings[seen.recording[part[0]]], offset_s, end_s - offset_s, zone)
-            steps = np.concatenate([seen.steps_of(row) for row in part])
-            infrared = bool(seen.infrared[part].any())
-            sightings.append(Sighting(*span, count, person, infrared, tuple(ids[row] for row in part), steps))
-        sightings.sort(key=lambda sighting: sighting.start.timestamp() if sighting.start else np.inf)
-        people.append(Person(person, sightings))
-    return people
+        if ids[row] in owner:
+            rows_of[owner[ids[row]]].append(row)
+    former = defaultdict(list)
+    for old, leader in store.fact("merged_ids", {}).items():
+        former[leader].append(int(old))
+
+    def sighting(rows: list[int], person: int | None) -> Sighting:
+        offset_s, end_s = float(seen.start_s[rows[0]]), float(seen.end_s[rows[-1]])
+        span = _span(seen.recordings[seen.recording[rows[0]]], offset_s, end_s - offset_s, zone)
+        steps = np.concatenate([seen.steps_of(row) for row in rows], dtype=STEP, casting="no")
+        infrared = any(seen.infrared[row] for row in rows)
+        return Sighting(*span, next(numbers), person, infrared, tuple(ids[row] for row in rows), steps)
+
+    people, glimpses = [], []
+    for (person, _), rows in sorted(rows_of.items(), key=lambda item: item[0][0] or np.inf):
+        sightings = [sighting(part, person) for part in _unbroken_parts(seen, rows)]
+        if person is None:
+            glimpses += sightings
+        else:
+            sightings.sort(key=lambda each: each.start.timestamp() if each.start else np.inf)
+            people.append(Person(person, sightings, former[person]))
+    return people, glimpses
 
 
 def _unbroken_parts(seen: Observations, rows: list[int]) -> list[list[int]]:
@@ -141,10 +164,7 @@ def _span(
     recording: StoredRecording, offset_s: float, duration_s: float | None, zone: tzinfo | None
 ) -> tuple[str, str, float, float | None, datetime | None, datetime | None]:
     def at(seconds: float) -> datetime | None:
-        if recording.start is None:
-            return None
-        # Added in UTC, or a change to summer time would be missed.
-        return (recording.start.astimezone(UTC) + timedelta(seconds=seconds)).astimezone(zone or recording.start.tzinfo)
+        return recording.start and later(recording.start, seconds).astimezone(zone or recording.start.tzinfo)
 
     end = None if duration_s is None else at(offset_s + duration_s)
     return recording.camera, recording.name, offset_s, duration_s, at(offset_s), end

@@ -92,12 +92,22 @@ pictures = Table(
     Column("jpeg", LargeBinary, nullable=False),
 )
 
+# Every id ever given, and the detection that it is pinned to. Never deleted, so that no id is used twice.
+people = Table(
+    "people",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("recording", ForeignKey("recordings.id", ondelete="SET NULL")),
+    Column("step", LargeBinary),
+)
+
 # The rest is the linker's opinion, replaced whenever it runs.
 members = Table(
     "members",
     metadata,
     Column("tracklet", ForeignKey("tracklets.id", ondelete="CASCADE"), primary_key=True),
-    Column("person", Integer, nullable=False, index=True),
+    Column("person", Integer, index=True),
+    Column("glimpse", Integer),  # Set instead of `person`. Tracklets with the same number are one glimpse.
 )
 
 links = Table(

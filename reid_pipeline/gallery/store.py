@@ -41,11 +41,14 @@ class Store:
         return Site.model_validate(self.fact("site"))
 
     def set_site(self, site: Site) -> None:
-        """Cameras that the gallery knows and `site` does not mention stay as they were."""
+        """Cameras and routes that the gallery knows and `site` does not mention stay as they were."""
         values = site.model_dump(mode="json")
         earlier = self.fact("site", values)
         cameras = {camera["id"]: camera for camera in earlier["cameras"] + values["cameras"]}
         merged = values | {"cameras": list(cameras.values()), "timezone": values["timezone"] or earlier["timezone"]}
+        routes = {frozenset(route["between"]): route for route in earlier["routes"] + values["routes"]}
+        named = {camera.id for camera in site.cameras}
+        merged["routes"] = [route for pair, route in routes.items() if route in values["routes"] or not pair <= named]
         if len({name.casefold() for name in cameras}) < len(cameras):
             raise ReidError(f"{self.folder} has a camera whose name differs from a new one's only by case")
         self.set_fact("site", merged)
@@ -55,6 +58,12 @@ class Store:
         table = schema.recordings
         stored = {(row.camera, row.name): row for row in self.db.execute(select(table))}
         last_position = max((row.position for row in stored.values()), default=0)
+        present = {str(recording.path) for recording in recordings}
+        renamed = {
+            (row.camera, row.fingerprint, row.size): row
+            for row in stored.values()
+            if row.frames and row.path not in present
+        }
         to_observe = {}
         for position, recording in enumerate(recordings, last_position + 1):
             # Another file under a name that is taken is another recording: cards and ring buffers reuse names.
@@ -62,14 +71,18 @@ class Store:
                 row = stored.get((recording.camera, name))
                 if row is None or row.fingerprint == recording.fingerprint or not row.frames:
                     break
+            row = row or renamed.pop((recording.camera, recording.fingerprint, recording.size), None)
             start = recording.start and recording.start.isoformat()
             values = vars(recording) | {"name": name, "path": str(recording.path), "start": start, "position": position}
             if row and row.finished and row.size >= recording.size:
                 self.db.execute(update(table).where(table.c.id == row.id).values(values | {"size": row.size}))
                 continue
             if row:
-                self.db.execute(delete(table).where(table.c.id == row.id))
-            to_observe[recording] = self.db.execute(insert(table), values).lastrowid
+                self.db.execute(delete(schema.tracklets).where(schema.tracklets.c.recording == row.id))
+                self.db.execute(
+                    update(table).where(table.c.id == row.id).values(**values, finished=False, duration_s=0)
+                )
+            to_observe[recording] = row.id if row else self.db.execute(insert(table), values).lastrowid
             # Until it is finished a gap covers it, so that even a crash loses nothing in silence.
             self._set_gaps(to_observe[recording], [Gap(0.0, None, NOT_STARTED)])
         return to_observe
@@ -121,7 +134,9 @@ def open_store(folder: Path, write: bool = False, create: bool = False) -> Itera
     try:
         with ExitStack() as stack:
             if create:
-                folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+                folder.mkdir(parents=True, exist_ok=True)
+                if not path.exists():
+                    folder.chmod(0o700)
             if write or create:
                 stack.enter_context(FileLock(folder / ".lock", timeout=0))
             connection = stack.enter_context(engine.connect())

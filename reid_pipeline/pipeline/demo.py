@@ -10,9 +10,10 @@ import numpy as np
 
 from reid_pipeline.records import Pixels
 from reid_pipeline.runtime.sample_photo import PEDESTRIANS, load_photo
+from reid_pipeline.runtime.weights import appearing_whole
 from reid_pipeline.settings import Camera, Site
 
-NOTE = "This footage is staged: three people from a sample photo were moved across made-up camera views."
+NOTE = "This footage is staged: three people from a sample photo, one of them half out of it, cross made-up views."
 FPS, WIDTH, HEIGHT = 10, 480, 288
 CROSSING_S = 3.0
 START = datetime(2026, 1, 5, 9, 0, tzinfo=UTC)
@@ -38,13 +39,13 @@ VIEWS = (
 
 
 def stage_site(folder: Path) -> Site:
-    folder.mkdir(parents=True, exist_ok=True)
     photo = load_photo()
     people = [photo[y0:y1, x0:x1] for x0, y0, x1, y1 in PEDESTRIANS]
     cameras = []
     for view in VIEWS:
         path = folder / f"{view.camera}.mp4"
-        _film(view, people, path)
+        with appearing_whole(path) as draft:
+            _film(view, people, draft)
         cameras.append(Camera(id=view.camera, source=path, start=START + timedelta(seconds=view.starts_after_s)))
     return Site(cameras=cameras)
 

@@ -20,7 +20,8 @@ Models = dict[str, ModelRecord]
 
 @dataclass(frozen=True)
 class Destination:
-    input: Path
+    input: str
+    """The folder or cameras file, as a full path."""
     title: str
     out: Path | None = None
     add: bool = False
@@ -37,10 +38,13 @@ class Destination:
             if objection := self._objection(store, site, models):
                 raise ReidError(f"{folder} {objection}")
             store.set_fact("title", store.fact("title", self.title))
-            store.set_fact("inputs", sorted({*store.fact("inputs", []), str(self.input)}))
+            store.set_fact("inputs", store.fact("inputs", {}) | {self.input: self._sources(site)})
             store.set_fact("models", store.fact("models", {role: asdict(model) for role, model in models.items()}))
             store.set_site(site)
             yield store
+
+    def _sources(self, site: Site) -> dict[str, str]:
+        return {camera.id: str(camera.source.resolve()) for camera in site.cameras}
 
     def _default_folders(self) -> Iterator[Path]:
         return (RUNS_FOLDER / (self.title if number == 1 else f"{self.title}-{number}") for number in count(1))
@@ -54,8 +58,13 @@ class Destination:
     def _objection(self, store: Store, site: Site, models: Models) -> str | None:
         if not (inputs := store.fact("inputs")):
             return None
-        if str(self.input) not in inputs and not self.add:
-            return f"holds the run of {inputs[0]}: choose another --out, or join this footage to it with --add"
+        if not self.add:
+            if self.input not in inputs:
+                return f"holds the run of {min(inputs)}: choose another --out, or join footage to it with `run --add`"
+            # Or a renamed camera would be there twice, and everyone in it matched with themselves.
+            if gone := inputs[self.input].items() - self._sources(site).items():
+                camera, source = min(gone)
+                return f"has the camera '{camera}' at {source}, and {self.input} no longer does: choose another --out"
         for role, earlier in store.fact("models").items():
             if earlier["fingerprint"] != models[role].fingerprint:
                 return f"was made with another {role} ({earlier['name']}): name that one, or choose another --out"

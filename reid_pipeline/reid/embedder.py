@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from reid_pipeline.errors import ReidError, first_line
+from reid_pipeline.errors import ReidError
 from reid_pipeline.records import Floats, ModelRecord, Pixels
 from reid_pipeline.reid.catalog import resolve_embedder
 from reid_pipeline.reid.spec import ModelSpec, resize_crop
@@ -32,12 +32,14 @@ class Embedder:
         self._device = choose_device(device)
         self._precision = precision
         self.spec = ModelSpec.model_validate_json(
-            remembered(f"spec {self._path.name} {self._sha256}", lambda: self._read_spec().model_dump_json())
+            remembered(f"spec {self._path.name} {self._sha256}", partial(_spec_json, self._path, self._is_onnx))
         )
         self._visible = self._load(infrared=False)
         self._infrared = self._load(infrared=True) if self.spec.two_stream else self._visible
         device = "cpu" if self._is_onnx else self._device
-        self.record = ModelRecord(self._path.name, self._sha256, device, self._visible.precision)
+        self.record = ModelRecord(
+            self._path.name, self._sha256, device, self._visible.precision, two_stream=self.spec.two_stream
+        )
 
     def embed(self, crops: Sequence[Pixels], infrared: bool = False) -> Floats:
         """BNNeck outputs (N, D) of RGB crops of any size.
@@ -52,9 +54,6 @@ class Embedder:
         if not np.isfinite(embeddings).all():
             raise ReidError(f"{self._path.name} overflows in {network.precision}: use --precision fp32")
         return embeddings
-
-    def _read_spec(self) -> ModelSpec:
-        return _onnx_spec(self._path) if self._is_onnx else _load_module(self._path, False).spec
 
     def _load(self, infrared: bool) -> Network:
         size = (self.spec.height, self.spec.width)
@@ -72,6 +71,10 @@ class Embedder:
             gpu_batch=64,
         )
         return load_network(blueprint, self._device, self._precision)
+
+
+def _spec_json(path: Path, is_onnx: bool) -> str:
+    return (_onnx_spec(path) if is_onnx else _load_module(path, False).spec).model_dump_json()
 
 
 def _load_module(path: Path, infrared: bool) -> AGW:
@@ -92,7 +95,7 @@ def _onnx_spec(path: Path) -> ModelSpec:
     try:
         model = core().read_model(path)
     except RuntimeError as error:
-        raise ReidError(f"{path} is not a readable ONNX model: {first_line(error)}") from error
+        raise ReidError(f"{path} is not a readable ONNX model") from error
     if model.has_rt_info(["framework", "spec"]):
         return ModelSpec.model_validate_json(model.get_rt_info(["framework", "spec"]).astype(str))
     shape = model.inputs[0].get_partial_shape()

@@ -21,6 +21,10 @@ def export_store(store: Store, format: str, to: Path) -> Results:
         raise ReidError(f"{to} would overwrite a gallery")
     if to.exists() and to.is_dir() != (format == "mot"):
         raise ReidError(f"{to} is a {'folder' if to.is_dir() else 'file'}, which the {format} export cannot be")
+    if to.is_file() and to.suffix.lower() != f".{format}":
+        raise ReidError(f"{to} exists and is not a .{format} file, so it is not overwritten")
+    if to.name == REPORT and (to.parent / DATABASE).exists() and not to.parent.samefile(store.folder):
+        raise ReidError(f"{to} is the report of another run")
     results = read_results(store)
     if format == "mot":
         to.mkdir(parents=True, exist_ok=True)

@@ -8,7 +8,7 @@ from itertools import groupby
 from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 
 from reid_pipeline.gallery import schema
 from reid_pipeline.gallery.results import Match, Person, Results, Sighting
@@ -18,6 +18,7 @@ from reid_pipeline.reports.timeline import Timeline
 CROPS_PER_SIGHTING = 4
 CROPS_PER_PERSON = 16
 """Exceeded only to give every sighting one."""
+_JPEG = select(schema.pictures.c.jpeg).where(schema.pictures.c.crop == bindparam("crop"))
 
 
 @dataclass(frozen=True)
@@ -33,8 +34,8 @@ class Pictures:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._of_tracklet = defaultdict(list)
-        for row in store.db.execute(select(schema.crops)):
-            self._of_tracklet[row.tracklet].append(Picture(row.id, row.offset_s, row.quality))
+        for key, tracklet, offset_s, quality in store.db.execute(select(schema.crops)):
+            self._of_tracklet[tracklet].append(Picture(key, offset_s, quality))
 
     def of(self, sighting: Sighting, count: int) -> list[Picture]:
         """The best of each equal part of the sighting, so that a change of person would show."""
@@ -44,7 +45,7 @@ class Pictures:
         return [max(part, key=lambda crop: crop.quality) for part in parts]
 
     def address(self, picture: Picture) -> str:
-        jpeg = self._store.db.scalar(select(schema.pictures.c.jpeg).where(schema.pictures.c.crop == picture.id))
+        jpeg = self._store.db.scalar(_JPEG, {"crop": picture.id})
         return "data:image/jpeg;base64," + base64.b64encode(jpeg or b"").decode()
 
 
@@ -57,7 +58,7 @@ def write_html(store: Store, results: Results, path: Path) -> None:
         lstrip_blocks=True,
     )
     environment.filters.update(length_of_time=length_of_time, position=position, clock=clock)
-    links_of: dict[int, list[Match]] = defaultdict(list)
+    links_of: dict[int | None, list[Match]] = defaultdict(list)
     for link in sorted(results.links, key=lambda link: link.score):
         if link.confident:
             links_of[link.first.person].append(link)

@@ -21,9 +21,14 @@ def write_json(results: Results, path: Path) -> None:
     document = {
         "format_version": JSON_FORMAT_VERSION,
         "people": [
-            {"id": person.id, "sightings": [describe_sighting(sighting) for sighting in person.sightings]}
+            {
+                "id": person.id,
+                "former_ids": person.former_ids,
+                "sightings": [describe_sighting(sighting) for sighting in person.sightings],
+            }
             for person in results.people
         ],
+        "glimpses": [describe_sighting(glimpse) for glimpse in results.glimpses],
         "links": [
             {
                 "people": [link.first.person, link.second.person],
@@ -31,7 +36,7 @@ def write_json(results: Results, path: Path) -> None:
                 "cameras": [link.first.camera, link.second.camera],
                 "outcome": "confident" if link.confident else "possible",
                 "score": round(link.score, 4),
-                "reasons": {name: round(value, 2) for name, value in link.reasons.items()},
+                "reasons": link.reasons,
             }
             for link in results.links
         ],
@@ -48,6 +53,7 @@ def write_json(results: Results, path: Path) -> None:
             }
             for recording in results.recordings
         ],
+        "overlaps": results.overlaps,
         "models": results.models,
         "settings": results.settings,
     }
@@ -66,7 +72,15 @@ def write_csv(results: Results, path: Path) -> None:
 
 
 def write_mot(results: Results, folder: Path) -> None:
-    """A camera's frames are numbered on from one of its recordings to the next."""
+    for camera, table in mot_tables(results).items():
+        np.savetxt(folder / f"{file_stem(camera)}.txt", table, fmt="%d,%d,%.1f,%.1f,%.1f,%.1f,%.2f,-1,-1,-1")
+
+
+def mot_tables(results: Results) -> dict[str, np.ndarray]:
+    """For each camera, rows of frame, person, x, y, width, height and score.
+
+    A camera's frames are numbered on from one of its recordings to the next.
+    """
     frames_before, total = {}, defaultdict[str, int](int)
     for recording in results.recordings:
         frames_before[recording.camera, recording.name] = total[recording.camera]
@@ -75,10 +89,8 @@ def write_mot(results: Results, folder: Path) -> None:
     for person in results.people:
         for sighting in person.sightings:
             rows[sighting.camera].append(_mot_rows(sighting, frames_before[sighting.camera, sighting.recording]))
-    for camera, parts in rows.items():
-        table = np.concatenate(parts)
-        table = table[np.lexsort((table[:, 1], table[:, 0]))]
-        np.savetxt(folder / f"{file_stem(camera)}.txt", table, fmt="%d,%d,%.1f,%.1f,%.1f,%.1f,%.2f,-1,-1,-1")
+    tables = {camera: np.concatenate(parts) for camera, parts in rows.items()}
+    return {camera: table[np.lexsort((table[:, 1], table[:, 0]))] for camera, table in tables.items()}
 
 
 def describe_sighting(sighting: Sighting) -> dict[str, Any]:

@@ -1,9 +1,5 @@
 """Turn a network into an OpenVINO model that takes RGB bytes, and quantise it."""
 
-import contextlib
-import io
-import logging
-import warnings
 from pathlib import Path
 
 import openvino as ov
@@ -23,7 +19,7 @@ def convert(core: ov.Core, blueprint: Blueprint) -> ov.Model:
 
         module, example = blueprint.source(), torch.zeros(blueprint.cpu_batch, 3, *blueprint.size)
         try:
-            with warnings.catch_warnings(action="ignore"), torch.no_grad():
+            with torch.no_grad():
                 model = ov.convert_model(module, example_input=example, input=[shape])
         except Exception as error:
             raise ReidError(f"OpenVINO cannot convert {blueprint.label}: {first_line(error)}") from error
@@ -38,21 +34,18 @@ def convert(core: ov.Core, blueprint: Blueprint) -> ov.Model:
 
 def quantise(core: ov.Core, source: Path, blueprint: Blueprint) -> tuple[ov.Model, bool]:
     """The int8 model, and whether it agrees with the float one on samples that it was not calibrated on."""
-    logging.getLogger("torch.utils.cpp_extension").setLevel(logging.ERROR)  # Importing NNCF makes it look for CUDA.
     import nncf
 
     model, plan = core.read_model(source), blueprint.quantisation
     assert plan is not None
-    nncf.set_log_level(logging.ERROR)
     samples = [image[None] for image in plan.samples(0)]
-    with warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(io.StringIO()):  # Its progress bars.
-        quantised = nncf.quantize(
-            model,
-            nncf.Dataset(samples),
-            subset_size=len(samples),
-            preset=nncf.QuantizationPreset.MIXED,
-            ignored_scope=nncf.IgnoredScope(patterns=list(plan.float_layers), validate=False),
-        )
+    quantised = nncf.quantize(
+        model,
+        nncf.Dataset(samples),
+        subset_size=len(samples),
+        preset=nncf.QuantizationPreset.MIXED,
+        ignored_scope=nncf.IgnoredScope(patterns=list(plan.float_layers), validate=False),
+    )
     if plan.agrees is None:
         return quantised, False
     held_out = plan.samples(1)[:24]

@@ -6,7 +6,7 @@ import logging
 import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ import openvino as ov
 
 from reid_pipeline.records import Floats, Pixels
 from reid_pipeline.runtime.environment import core_count
+from reid_pipeline.runtime.isolated import call_isolated
 from reid_pipeline.runtime.network import Blueprint, settle_float_precision
 from reid_pipeline.runtime.weights import appearing_whole, cache_folder
 
@@ -23,6 +24,8 @@ log = logging.getLogger(__name__)
 CONVERSION_VERSION = 4
 # Whole images side by side use the cores better than one image spread over them.
 MAX_STREAMS = 16
+# OpenVINO's bindings set themselves up on first use, and deadlock on the GIL if two threads get there at once.
+_first_use = threading.Lock()
 
 
 @cache
@@ -50,10 +53,10 @@ class CpuNetwork:
         self._per_thread = threading.local()
         self.precision = settle_float_precision("cpu", precision)
         if blueprint.quantisation and precision in ("auto", "int8"):
-            agrees = json.loads((self._converted("int8").parent / "check.json").read_text())["agrees"]
+            agrees = json.loads((self._prepared(quantised=True).parent / "check.json").read_text())["agrees"]
             if agrees or precision == "int8":
                 self.precision = "int8"
-        self._model = self._converted("int8" if self.precision == "int8" else "float")
+        self._model = self._prepared(quantised=self.precision == "int8")
 
     def run(self, images: Sequence[Pixels]) -> list[Floats]:
         size = self._blueprint.cpu_batch
@@ -63,11 +66,12 @@ class CpuNetwork:
     def _run_batch(self, images: Sequence[Pixels]) -> Floats:
         shape = (self._blueprint.cpu_batch, *images[0].shape)
         requests = vars(self._per_thread)
-        if str(shape) not in requests:
-            requests[str(shape)] = self._compile(shape).create_infer_request()
-        request = requests[str(shape)]
-        np.stack(images, out=request.get_input_tensor().data[: len(images)])
-        return request.infer()[0][: len(images)]
+        if str(shape) in requests:
+            return _infer(requests[str(shape)], images)
+        compiled = self._compile(shape)
+        with _first_use:
+            requests[str(shape)] = compiled.create_infer_request()
+            return _infer(requests[str(shape)], images)
 
     def _compile(self, shape: tuple[int, ...]) -> ov.CompiledModel:
         options: dict[str, Any] = {
@@ -84,22 +88,32 @@ class CpuNetwork:
                 self._compiled[shape] = core().compile_model(model, "CPU", options)
             return self._compiled[shape]
 
-    def _converted(self, kind: str) -> Path:
-        folder = self._folder / kind
+    def _prepared(self, quantised: bool) -> Path:
+        folder = self._folder / ("int8" if quantised else "float")
         if not folder.is_dir():
-            from reid_pipeline.runtime import conversion
-
-            source = self._converted("float") if kind == "int8" else None
-            log.info("Preparing %s for this processor (%s). This happens once.", self._blueprint.label, kind)
-            with appearing_whole(folder) as draft:
-                draft.mkdir()
-                if source is None:
-                    model = conversion.convert(core(), self._blueprint)
-                else:
-                    model, agrees = conversion.quantise(core(), source, self._blueprint)
-                    (draft / "check.json").write_text(json.dumps({"agrees": agrees}))
-                ov.save_model(model, draft / "model.xml", compress_to_fp16=False)
+            log.info("Preparing %s for this processor. This happens once.", self._blueprint.label)
+            call_isolated(partial(_prepare, self._blueprint, self._folder, quantised))
         return folder / "model.xml"
+
+
+def _infer(request: ov.InferRequest, images: Sequence[Pixels]) -> Floats:
+    np.stack(images, out=request.get_input_tensor().data[: len(images)])
+    return request.infer()[0][: len(images)]
+
+
+def _prepare(blueprint: Blueprint, folder: Path, quantised: bool) -> None:
+    from reid_pipeline.runtime import conversion
+
+    if not (folder / "float").is_dir():
+        with appearing_whole(folder / "float") as draft:
+            draft.mkdir()
+            ov.save_model(conversion.convert(core(), blueprint), draft / "model.xml", compress_to_fp16=False)
+    if quantised:
+        with appearing_whole(folder / "int8") as draft:
+            draft.mkdir()
+            model, agrees = conversion.quantise(core(), folder / "float/model.xml", blueprint)
+            (draft / "check.json").write_text(json.dumps({"agrees": agrees}))
+            ov.save_model(model, draft / "model.xml", compress_to_fp16=False)
 
 
 def _cache_entry(blueprint: Blueprint) -> Path:

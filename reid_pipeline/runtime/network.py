@@ -43,7 +43,7 @@ class Blueprint:
     key: str
     """Changes whenever the network's outputs would."""
     source: Callable[[], torch.nn.Module] | Path
-    """A builder of the module, or an ONNX file. Either takes normalised RGB as (N, 3, H, W)."""
+    """A picklable builder of the module, or an ONNX file. Either takes normalised RGB as (N, 3, H, W)."""
     size: tuple[int, int]
     """Height and width of the input."""
     any_size: bool = False

@@ -11,6 +11,7 @@ from pathlib import Path
 import platformdirs
 
 from reid_pipeline.errors import ReidError, first_line
+from reid_pipeline.runtime.isolated import call_isolated
 
 DOWNLOAD_TIMEOUT_S = 20
 
@@ -87,7 +88,7 @@ def remembered(key: str, describe: Callable[[], str]) -> str:
     """Text about a network, cached because finding it out means loading the network."""
     path = cache_folder() / "facts" / f"{hashlib.sha256(key.encode()).hexdigest()[:24]}.json"
     if not path.exists():
-        text = describe()
+        text = call_isolated(describe)
         with appearing_whole(path) as draft:
             draft.write_text(text, encoding="utf-8")
     return path.read_text(encoding="utf-8")

@@ -50,4 +50,4 @@ def test_terrace_is_accurate_repeatable_and_needs_no_pytorch_when_warm(shared, y
     scores = json.loads(
         subprocess.check_output([sys.executable, shared / "bench/score.py", scene, tmp_path / "first/mot"])
     )
-    assert scores["idf1"] >= 77.3
+    assert scores["idf1"] >= 88 and scores["link_precision"] >= 95 and 6 <= scores["people_found"] <= 8

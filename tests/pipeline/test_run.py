@@ -176,3 +176,20 @@ def test_a_two_stream_embedder_is_told_which_crops_are_infrared(stand_ins, monke
     write_video(tmp_path / "site/night.mp4", [picture[..., [0, 0, 0]] for picture in day])
     reid_pipeline.run(tmp_path / "site", out=tmp_path / "run")
     assert told == {(False, False), (True, True)}
+
+
+def test_a_renamed_file_or_camera_is_not_counted_twice(stand_ins, tmp_path):
+    video = write_video(tmp_path / "site/a/1.mp4", walk([(0, 0, 0.0)], 4))
+    reid_pipeline.run(tmp_path / "site", out=tmp_path / "run")
+    video.rename(video.with_name("monday.mp4"))
+    [recording] = reid_pipeline.run(tmp_path / "site", out=tmp_path / "run").results.recordings
+    assert recording.name == "a/monday.mp4"
+    video.parent.rename(tmp_path / "site/b")
+    with pytest.raises(reid_pipeline.ReidError, match="has the camera 'a'"):
+        reid_pipeline.run(tmp_path / "site", out=tmp_path / "run")
+
+
+def test_a_run_is_private_even_in_a_folder_that_was_not(stand_ins, two_cameras, tmp_path):
+    tmp_path.chmod(0o755)
+    reid_pipeline.run(two_cameras, out=tmp_path)
+    assert tmp_path.stat().st_mode & 0o077 == 0

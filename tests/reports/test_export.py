@@ -68,9 +68,11 @@ def test_the_report_opens_offline_and_names_stay_text(run):
         assert all(url.startswith(("file:", "data:")) for url in requests)
 
 
-def test_an_export_cannot_replace_the_gallery(run):
-    with pytest.raises(reid_pipeline.ReidError, match="overwrite"):
-        reid_pipeline.export(run, "json", run / "gallery.db")
+@pytest.mark.parametrize("name", ["gallery.db", "video.mp4"])
+def test_an_export_replaces_only_an_export(run, name):
+    (run / "video.mp4").touch()
+    with pytest.raises(reid_pipeline.ReidError, match="overwrit"):
+        reid_pipeline.export(run, "json", run / name)
 
 
 @given(st.text("a./\\%2F:", min_size=1, max_size=5), st.text("a./\\%2F:", min_size=1, max_size=5))

@@ -48,7 +48,8 @@ def read_crop(crop: Crop) -> NDArray[np.uint8]:
             if image.mode.startswith("I;16"):  # Converting would clip nearly every pixel to white.
                 return np.repeat((np.asarray(image) >> 8).astype(np.uint8)[..., None], 3, axis=2)
             return np.asarray(ImageOps.exif_transpose(image).convert("RGB"))
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+    # Once imported, Ultralytics answers an unreadable image by importing a HEIF plugin.
+    except (OSError, ImportError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         raise ReidError(f"cannot read the image {crop}: {first_line(error)}") from error
 
 
@@ -84,7 +85,8 @@ def parsing(path: Path) -> Iterator[None]:
     """Blame `path` for whatever goes wrong while its name or content is taken apart."""
     try:
         yield
-    except (OSError, ValueError, LookupError, TypeError) as error:
+    # Once imported, Ultralytics answers an unreadable image by importing a HEIF plugin.
+    except (OSError, ImportError, ValueError, LookupError, TypeError) as error:
         raise ReidError(f"{path} is not in the published format: {first_line(error)}") from error
 
 
