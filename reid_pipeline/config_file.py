@@ -58,7 +58,7 @@ def load_config(path: Path, model: type[Model]) -> Model:
         return model.model_validate(document.values, context={"folder": path.resolve().parent})
     except ValidationError as error:
         location, message = describe(error)
-        raise document.error(location, message) from error
+        raise document.error(location, message) from None  # pydantic's own text would quote passwords.
 
 
 def describe(error: ValidationError) -> tuple[Location, str]:
@@ -91,7 +91,7 @@ class _Document:
             root = yaml.compose(data, yaml.SafeLoader)
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
-            raise ReidError(f"{path}, line {line}: not valid YAML: {error.problem}") from error
+            raise ReidError(f"{path}, line {line}: not valid YAML: {error.problem}") from None
         except yaml.YAMLError as error:
             raise ReidError(f"{path} is not UTF-8 text: {first_line(error)}") from error
         except RecursionError as error:

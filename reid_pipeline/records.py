@@ -26,6 +26,8 @@ class Recording:
     fingerprint: str
     """Of some early bytes: it tells a file that grew from one that was replaced."""
     start: datetime | None = None
+    clock: str | None = None
+    """Where `start` came from, in words."""
 
 
 NOT_RECORDED = "not recorded"
@@ -49,7 +51,11 @@ class Coverage:
     duration_s: float = 0.0
     width: int = 0
     height: int = 0
+    dropped: int = 0
+    """Live frames that were due for analysis and came too fast."""
     gaps: list[Gap] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    """Assumptions that were made, and advice."""
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """What a user can set: the cameras of a site, and how they are analysed."""
 
 import math
+import os
 from datetime import datetime
 from itertools import combinations
 from pathlib import Path
@@ -11,6 +12,9 @@ from pydantic import (
     AfterValidator,
     BeforeValidator,
     Field,
+    PlainSerializer,
+    PlainValidator,
+    SecretStr,
     StringConstraints,
     ValidationError,
     ValidationInfo,
@@ -20,6 +24,7 @@ from pydantic import (
 from reid_pipeline.config_file import FieldError, Strict, describe
 from reid_pipeline.errors import ReidError
 from reid_pipeline.runtime.network import Device, Precision
+from reid_pipeline.stream_address import StreamAddress, is_stream, split_credentials
 
 MAX_CAMERAS = 10_000
 
@@ -27,6 +32,12 @@ MAX_CAMERAS = 10_000
 def _beside_file(path: Path, info: ValidationInfo) -> Path:
     folder = info.context["folder"] if info.context else Path.cwd()
     return folder / path.expanduser()
+
+
+def _file_or_stream(source: Any, info: ValidationInfo) -> Path | str:
+    if not isinstance(source, str | Path) or not str(source):
+        raise ValueError("should be a file, a folder or a stream's address")
+    return str(source) if is_stream(str(source)) else _beside_file(Path(source), info)
 
 
 def _name_or_path(text: str, info: ValidationInfo) -> str:
@@ -56,6 +67,9 @@ class Analysis(Strict):
     detector_size: int | None = Field(default=None, ge=64, le=4096)
     """The longest side that the detector sees. None follows the frame's size."""
     embed_frames: Literal["chosen", "all"] = "chosen"
+    since: str | None = None
+    until: str | None = None
+    """Limits on the footage to analyse."""
 
     def overridden(self, **options: Any) -> "Analysis":
         given = {name: value for name, value in options.items() if value is not None}
@@ -76,7 +90,13 @@ class GroundPoint(Strict):
 
 class Camera(Strict):
     id: CameraId
-    source: Annotated[Path, AfterValidator(_beside_file)]
+    source: Annotated[Path | str, PlainValidator(_file_or_stream), PlainSerializer(str)]
+    """A path, or else the address of a live stream, with its credentials taken out."""
+    username: str | None = Field(default=None, exclude=True)
+    password: SecretStr | None = Field(default=None, exclude=True)
+    username_env: str | None = None
+    password_env: str | None = None
+    """Names of environment variables."""
     start: Annotated[datetime, BeforeValidator(_date_and_time)] | None = None
     """The time of the first frame."""
     clock_offset_s: float = Field(default=0, ge=-1e9, le=1e9)
@@ -84,6 +104,33 @@ class Camera(Strict):
     ignore: list[Annotated[list[Point], Field(min_length=3)]] = Field(default=[])
     """Polygons in pixels. People whose feet stay inside one are left out."""
     ground_points: list[GroundPoint] = Field(default=[])
+
+    @model_validator(mode="before")
+    @classmethod
+    def _take_out_credentials(cls, values: Any) -> Any:
+        if not isinstance(values, dict) or not isinstance(values.get("source"), str):
+            return values
+        try:
+            source, username, password = split_credentials(values["source"].strip())
+        except ValueError as error:
+            raise FieldError(str(error), "source") from None
+        found = {name: value for name, value in (("username", username), ("password", password)) if value is not None}
+        for name in ("username", "password"):
+            if (name in found) + (values.get(name) is not None) + (values.get(f"{name}_env") is not None) > 1:
+                raise FieldError(f"the {name} is given in more than one way", "source")
+        return values | found | {"source": source}
+
+    @property
+    def is_live(self) -> bool:
+        return isinstance(self.source, str)
+
+    def stream_address(self) -> StreamAddress:
+        for name in (self.username_env, self.password_env):
+            if name and name not in os.environ:
+                raise ReidError(f"camera '{self.id}': the environment variable {name} is not set")
+        username = os.environ[self.username_env] if self.username_env else self.username
+        secret = self.password.get_secret_value() if self.password else None
+        return StreamAddress(str(self.source), username, os.environ[self.password_env] if self.password_env else secret)
 
     @model_validator(mode="after")
     def _check_ground(self) -> Self:

@@ -52,6 +52,8 @@ def run(
     embed_frames: Annotated[
         str | None, Option(metavar="chosen|all", help="Which crops describe a tracklet.", show_default="chosen")
     ] = None,
+    since: Annotated[str | None, Option("--from", metavar="TIME", help="Skip footage before this.")] = None,
+    until: Annotated[str | None, Option(metavar="TIME", help="Skip footage after this.")] = None,
 ) -> None:
     """Find the people in recordings, link them across cameras and write a report."""
     started = time.monotonic()
@@ -68,6 +70,8 @@ def run(
         fps=fps,
         detector_size=detector_size,
         embed_frames=embed_frames,
+        since=since,
+        until=until,
     )
     _conclude(finished, started)
 

@@ -23,6 +23,10 @@ class StoredRecording:
     duration_s: float
     width: int
     height: int
+    path: str
+    clock: str | None
+    notes: list[str]
+    dropped: int
 
 
 @dataclass(frozen=True)
@@ -107,6 +111,10 @@ def read_recordings(store: Store) -> list[StoredRecording]:
             row.duration_s,
             row.width,
             row.height,
+            row.path,
+            row.clock,
+            row.notes,
+            row.dropped,
         )
         for row in rows
     ]

@@ -36,6 +36,9 @@ recordings = Table(
     Column("fingerprint", Text, nullable=False),
     Column("position", Integer, nullable=False),
     Column("start", Text),  # ISO 8601 with an offset; null where the clock is unknown.
+    Column("clock", Text),
+    Column("notes", JSON, nullable=False, default=[]),
+    Column("dropped", Integer, nullable=False, default=0),
     Column("finished", Boolean, nullable=False, default=False),
     Column("frames", Integer, nullable=False, default=0),
     Column("duration_s", Float, nullable=False, default=0),

@@ -1,5 +1,6 @@
 """Which folder a run goes to, and whether it may carry on with what is there."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
@@ -13,7 +14,7 @@ from reid_pipeline.settings import Site
 
 RUNS_FOLDER = Path("runs")
 # Tracklets made with different values of these must not share a gallery.
-_FIXED_SETTINGS = ("fps", "detector_size", "embed_frames", "precision")
+_FIXED_SETTINGS = ("fps", "detector_size", "embed_frames", "precision", "since", "until")
 
 Models = dict[str, ModelRecord]
 
@@ -44,7 +45,7 @@ class Destination:
             yield store
 
     def _sources(self, site: Site) -> dict[str, str]:
-        return {camera.id: str(camera.source.resolve()) for camera in site.cameras}
+        return {camera.id: os.path.realpath(camera.source) for camera in site.cameras if not camera.is_live}
 
     def _default_folders(self) -> Iterator[Path]:
         return (RUNS_FOLDER / (self.title if number == 1 else f"{self.title}-{number}") for number in count(1))

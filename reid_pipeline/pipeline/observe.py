@@ -16,7 +16,7 @@ from reid_pipeline.runtime.environment import core_count
 from reid_pipeline.settings import Analysis
 from reid_pipeline.trackers.tracklets import TrackletBuilder
 from reid_pipeline.video.frame import Frame
-from reid_pipeline.video.reader import INTERRUPTED, RecordingReader
+from reid_pipeline.video.reader import INTERRUPTED, open_reader
 
 MOST_RECORDINGS_AT_ONCE = 16
 CROPS_AT_ONCE = 32
@@ -56,7 +56,7 @@ def observe(
 def track_recording(
     recording: Recording, detector: Detector, analysis: Analysis, stop: threading.Event
 ) -> Iterator[Observed]:
-    reader = RecordingReader(recording.path, analysis.fps, analysis.detector_size, stop)
+    reader = open_reader(recording, analysis, stop)
     builder = TrackletBuilder(keep_every_crop=analysis.embed_frames == "all")
     frames_at_once = min(2 * core_count(), 8)
     with (

@@ -40,11 +40,11 @@ def site_from_folder(folder: Path) -> Site:
 
 
 def find_recordings(site: Site) -> list[Recording]:
-    return [recording for camera in site.cameras for recording in _recordings(camera, site)]
+    return [recording for camera in site.cameras if not camera.is_live for recording in _recordings(camera, site)]
 
 
 def _recordings(camera: Camera, site: Site) -> list[Recording]:
-    source = camera.source
+    source = Path(camera.source)
     if not source.exists():
         raise ReidError(f"camera '{camera.id}': {source} does not exist")
     paths = [source] if source.is_file() else _videos(source)

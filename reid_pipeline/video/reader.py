@@ -9,7 +9,8 @@ from pathlib import Path
 import av
 from av.container import InputContainer
 
-from reid_pipeline.records import NOT_RECORDED, Coverage, Gap
+from reid_pipeline.records import NOT_RECORDED, Coverage, Gap, Recording
+from reid_pipeline.settings import Analysis
 from reid_pipeline.video.container import UnreadableRecording, claimed_duration_s, open_recording
 from reid_pipeline.video.frame import Frame, Scaler
 
@@ -153,6 +154,10 @@ class RecordingReader:
     def _slot(self, offset_s: float) -> int:
         # A quarter of a frame's grace, so that rounded stamps do not slip into the slot before.
         return math.floor((offset_s + self._period_s / 4) * self._fps)
+
+
+def open_reader(recording: Recording, analysis: Analysis, stop: threading.Event) -> RecordingReader:
+    return RecordingReader(recording.path, analysis.fps, analysis.detector_size, stop)
 
 
 def _decode_packet(codec: av.VideoCodecContext, packet: av.Packet | None) -> list[av.VideoFrame]:

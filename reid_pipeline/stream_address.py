@@ -1,0 +1,62 @@
+"""A live camera's address, kept apart from its credentials."""
+
+import re
+from dataclasses import dataclass, field
+from urllib.parse import quote, quote_plus, unquote
+
+SCHEMES = ("rtsp", "rtsps", "http", "https")
+_URL = re.compile(r"([a-zA-Z][a-zA-Z0-9+.-]+)://(.*)", re.DOTALL)
+_DEVICE = re.compile(r"/dev/(video\d+|v4l/.+)")
+# Some makers put the password in the path or the query.
+_INLINE_SECRET = re.compile(r"(?i)(?<![a-z])((?:password|passwd|pass|pwd|loginpas|token)=)(?!\{password\})([^&]+)")
+
+
+def is_stream(source: str) -> bool:
+    return bool(_URL.match(source) or _DEVICE.fullmatch(source))
+
+
+def split_credentials(source: str) -> tuple[str, str | None, str | None]:
+    """The address as it may be shown and stored, and the user name and password that were in it."""
+    if not (url := _URL.match(source)):
+        return source, None, None
+    if url[1].lower() not in SCHEMES:
+        raise ValueError(f"a stream's address starts with {', '.join(f'{each}://' for each in SCHEMES)}")
+    rest, username, password = url[2], None, None
+    if inline := _INLINE_SECRET.search(rest):
+        rest, password = rest.replace(inline[0], inline[1] + "{password}"), unquote(inline[2])
+    # The last @ ends the credentials, since people paste passwords without escaping them.
+    credentials, _, rest = rest.rpartition("@")
+    if _INLINE_SECRET.search(rest) or (credentials and "/" in credentials.partition(":")[0]):
+        raise ValueError("cannot tell the credentials from the address: use 'username' and 'password', and %40 for @")
+    if credentials:
+        name, colon, secret = credentials.partition(":")
+        if colon and password not in (None, unquote(secret)):
+            raise ValueError("holds two different passwords")
+        username, password = unquote(name), unquote(secret) if colon else password
+    return f"{url[1].lower()}://{rest}", username, password
+
+
+@dataclass(frozen=True)
+class StreamAddress:
+    shown: str
+    username: str | None = field(default=None, repr=False)
+    password: str | None = field(default=None, repr=False)
+
+    @property
+    def is_device(self) -> bool:
+        return bool(_DEVICE.fullmatch(self.shown))
+
+    def with_credentials(self) -> str:
+        username, password = (quote(each or "", safe="") for each in (self.username, self.password))
+        url = self.shown.replace("{username}", username).replace("{password}", password)
+        if self.username is None or "{username}" in self.shown:
+            return url
+        return url.replace("://", f"://{username}:{password}@", 1)
+
+    def redact(self, text: str) -> str:
+        """By value, so that it does not matter how a library words its message."""
+        if self.password:
+            forms = {self.password, quote(self.password, safe=""), quote(self.password), quote_plus(self.password)}
+            for form in sorted(forms, key=len, reverse=True):
+                text = text.replace(form, "***")
+        return text
