@@ -28,6 +28,8 @@ class Recording:
     start: datetime | None = None
     clock: str | None = None
     """Where `start` came from, in words."""
+    reading: str = ""
+    """The settings that change how it is decoded. When they change, it is analysed again."""
 
 
 NOT_RECORDED = "not recorded"

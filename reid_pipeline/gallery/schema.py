@@ -37,6 +37,7 @@ recordings = Table(
     Column("position", Integer, nullable=False),
     Column("start", Text),  # ISO 8601 with an offset; null where the clock is unknown.
     Column("clock", Text),
+    Column("reading", Text, nullable=False),
     Column("notes", JSON, nullable=False, default=[]),
     Column("dropped", Integer, nullable=False, default=0),
     Column("finished", Boolean, nullable=False, default=False),

@@ -73,8 +73,9 @@ class Store:
                     break
             row = row or renamed.pop((recording.camera, recording.fingerprint, recording.size), None)
             start = recording.start and recording.start.isoformat()
-            values = vars(recording) | {"name": name, "path": str(recording.path), "start": start, "position": position}
-            if row and row.finished and row.size >= recording.size:
+            values = {key: getattr(recording, key) for key in ("camera", "size", "fingerprint", "clock", "reading")}
+            values |= {"name": name, "path": str(recording.path), "start": start, "position": position}
+            if row and row.finished and row.size >= recording.size and row.reading == recording.reading:
                 self.db.execute(update(table).where(table.c.id == row.id).values(values | {"size": row.size}))
                 continue
             if row:
