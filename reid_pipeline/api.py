@@ -1,6 +1,7 @@
 """What the commands do, for use from Python."""
 
 import shutil
+import threading
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,6 +17,7 @@ from reid_pipeline.runtime.weights import cache_folder
 from reid_pipeline.settings import Site
 
 if TYPE_CHECKING:
+    from reid_pipeline.pipeline.run import Controls
     from reid_pipeline.scoring.metrics import Scores
 
 PathLike = str | Path
@@ -39,13 +41,18 @@ def run(
     out: PathLike | None = None,
     add: bool = False,
     progress: bool = False,
+    events: PathLike | None = None,
+    metrics_port: int | None = None,
+    stop: threading.Event | None = None,
     **analysis: Any,
 ) -> Run:
     """Find and link the people in a folder of recordings, or in the cameras of a YAML file.
 
     A repeated run does only what `out` lacks. With `add`, `out` may hold a run of other footage.
+    With live cameras it goes on until Ctrl-C, SIGTERM or `stop`.
     `analysis` takes the settings of that name in the cameras file, and outranks them.
     """
+    from reid_pipeline.pipeline.run import Controls
     from reid_pipeline.video.discovery import site_from_folder
 
     if (folder is None) == (cameras is None):
@@ -53,17 +60,21 @@ def run(
     path = _path(folder or cameras or ".").resolve()
     is_config = folder is None or path.suffix.lower() in (".yaml", ".yml")
     site = load_config(path, Site) if is_config else site_from_folder(path)
+    controls = Controls(progress, _path(events) if events else None, metrics_port, stop or threading.Event())
     return _run_site(
-        site, Destination(str(path), path.stem or "run", _path(out) if out else None, add), progress, analysis
+        site, Destination(str(path), path.stem or "run", _path(out) if out else None, add), controls, analysis
     )
 
 
 def demo(*, out: PathLike | None = None, progress: bool = False, **analysis: Any) -> Run:
     """Run on staged views of the people in a sample photo. The videos end up in the run's `footage` folder."""
     from reid_pipeline.pipeline.demo import NOTE, stage_site
+    from reid_pipeline.pipeline.run import Controls
 
     site = stage_site(cache_folder() / "demo")
-    finished = _run_site(site, Destination("the demo", "demo", _path(out) if out else None), progress, analysis, NOTE)
+    finished = _run_site(
+        site, Destination("the demo", "demo", _path(out) if out else None), Controls(progress), analysis, NOTE
+    )
     shutil.copytree(cache_folder() / "demo", finished.folder / "footage", dirs_exist_ok=True)
     return finished
 
@@ -103,11 +114,13 @@ def _path(path: PathLike) -> Path:
     return Path(path).expanduser()
 
 
-def _run_site(site: Site, destination: Destination, progress: bool, analysis: dict[str, Any], note: str = "") -> Run:
+def _run_site(
+    site: Site, destination: Destination, controls: "Controls", analysis: dict[str, Any], note: str = ""
+) -> Run:
     from reid_pipeline.pipeline.run import observed_site
 
     site = site.model_copy(update={"analysis": site.analysis.overridden(**analysis)})
-    with observed_site(site, destination, progress) as (store, interrupted):
+    with observed_site(site, destination, controls) as (store, interrupted):
         store.set_fact("note", note or store.fact("note"))
         return Run(store.folder, _link_and_report(store), interrupted)
 

@@ -1,6 +1,7 @@
 """Tiny footage of two-coloured blocks, and models that understand it, so that the real pipeline runs in moments."""
 
 from fractions import Fraction
+from pathlib import Path
 
 import av
 import cv2
@@ -76,3 +77,10 @@ def use_stand_ins(set_attribute=setattr):
     set_attribute(run, "load_detector", lambda *_: detector)
     set_attribute(run, "Embedder", lambda *_: ColourEmbedder())
     return detector
+
+
+# For `python -c`: the command line, in a process of its own.
+WITH_STAND_INS = (
+    f"import sys; sys.path.insert(0, {str(Path(__file__).parents[1])!r}); import tests.staging, reid_pipeline.cli;"
+    "tests.staging.use_stand_ins(); reid_pipeline.cli.main()"
+)

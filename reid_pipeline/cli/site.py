@@ -3,6 +3,8 @@
 import json
 import sys
 import time
+from collections import Counter
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -54,6 +56,8 @@ def run(
     ] = None,
     since: Annotated[str | None, Option("--from", metavar="TIME", help="Skip footage before this.")] = None,
     until: Annotated[str | None, Option(metavar="TIME", help="Skip footage after this.")] = None,
+    events: Annotated[Path | None, Option(metavar="FILE", help="Append a live run's events; - for stdout.")] = None,
+    metrics_port: Annotated[int | None, Option(help="Serve a live run's Prometheus metrics on loopback.")] = None,
 ) -> None:
     """Find the people in recordings, link them across cameras and write a report."""
     started = time.monotonic()
@@ -72,8 +76,11 @@ def run(
         embed_frames=embed_frames,
         since=since,
         until=until,
+        events=events,
+        metrics_port=metrics_port,
     )
-    _conclude(finished, started)
+    with redirect_stdout(sys.stderr if str(events) == "-" else sys.stdout):
+        _conclude(finished, started)
 
 
 @app.command()
@@ -132,7 +139,7 @@ def score(
 def _conclude(finished: "Run", started: float) -> None:
     _summarise(finished, started)
     if finished.interrupted:
-        print("Interrupted: the report covers what was read.", file=sys.stderr)
+        print("Interrupted: the report covers what was read, and the same command does the rest.", file=sys.stderr)
         raise typer.Exit(EXIT_INTERRUPTED)
     if not finished.results.complete:
         raise typer.Exit(EXIT_PARTIAL)
@@ -155,4 +162,8 @@ def _summarise(finished: "Run", started: float) -> None:
         print(f"Gap: {gap.recording} from {position(gap.offset_s)}{length}: {gap.cause}")
     if len(results.gaps) > GAPS_LISTED:
         print(f"Gaps: {len(results.gaps) - GAPS_LISTED} more are in the report")
+    notes = Counter(note for recording in results.recordings for note in recording.notes)
+    for note, uses in notes.most_common(GAPS_LISTED):
+        name = next(recording.name for recording in results.recordings if note in recording.notes)
+        print(f"Note: {name}{f' and {uses - 1} more' if uses > 1 else ''}: {note}")
     print(f"Report: {finished.report.resolve()}")

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 from functools import cached_property
 
 import numpy as np
-from sqlalchemy import func, select
+from sqlalchemy import func, select, true
 
 from reid_pipeline.gallery import schema
 from reid_pipeline.gallery.store import Store
@@ -96,11 +96,12 @@ def later(moment: datetime, seconds: float) -> datetime:
     return (moment.astimezone(UTC) + timedelta(seconds=seconds)).astimezone(moment.tzinfo)
 
 
-def read_recordings(store: Store) -> list[StoredRecording]:
+def read_recordings(store: Store, ids: set[int] | None = None) -> list[StoredRecording]:
     """In the order of the cameras, with each camera's clock corrected."""
     site = store.site
     cameras = {camera.id: position for position, camera in enumerate(site.cameras)}
-    rows = sorted(store.db.execute(select(schema.recordings)), key=lambda row: (cameras[row.camera], row.position))
+    wanted = select(schema.recordings).where(true() if ids is None else schema.recordings.c.id.in_(ids))
+    rows = sorted(store.db.execute(wanted), key=lambda row: (cameras[row.camera], row.position))
     return [
         StoredRecording(
             row.id,
@@ -120,13 +121,17 @@ def read_recordings(store: Store) -> list[StoredRecording]:
     ]
 
 
-def read_observations(store: Store) -> Observations:
-    recordings = read_recordings(store)
+def read_observations(store: Store, after_id: int = 0) -> Observations:
+    """All of them, or only later tracklets and the recordings of those."""
+    rows = list(store.db.execute(select(schema.tracklets).where(schema.tracklets.c.id > after_id)))
+    recordings = read_recordings(store, {row.recording for row in rows} if after_id else None)
     position = {recording.id: index for index, recording in enumerate(recordings)}
-    rows = sorted(store.db.execute(select(schema.tracklets)), key=lambda row: (position[row.recording], row.number))
+    rows.sort(key=lambda row: (position[row.recording], row.number))
     row_of = {(row.recording, row.number): index for index, row in enumerate(rows)}
     qualities = select(schema.crops.c.tracklet, func.sum(schema.crops.c.quality)).group_by(schema.crops.c.tracklet)
-    weight = {tracklet: quality for tracklet, quality in store.db.execute(qualities)}  # noqa: C416
+    weight = {  # noqa: C416
+        tracklet: quality for tracklet, quality in store.db.execute(qualities.where(schema.crops.c.tracklet > after_id))
+    }
     return Observations(
         recordings=recordings,
         ids=np.array([row.id for row in rows], int),
@@ -145,7 +150,8 @@ def read_embeddings(store: Store, ids: Ints, basis: Floats) -> Floats:
     table = schema.embeddings
     vectors = np.zeros((len(ids), basis.shape[1]), np.float32)
     row_of = {key: row for row, key in enumerate(ids.tolist())}
-    for part in store.db.execute(select(table.c.tracklet, table.c.mean)).partitions(2048):
+    stored = select(table.c.tracklet, table.c.mean).where(table.c.tracklet >= min(row_of))
+    for part in store.db.execute(stored).partitions(512):
         if wanted := [(row_of[key], data) for key, data in part if key in row_of]:
             means = _unpack(b"".join(data for _, data in wanted), len(basis))
             vectors[[row for row, _ in wanted]] = unit(means) @ basis

@@ -15,6 +15,8 @@ from sqlalchemy import (
 )
 
 FORMAT_VERSION = 1
+MIGRATIONS: dict[int, list[str]] = {}
+"""For each older version, the SQL that makes the next of it."""
 
 metadata = MetaData()
 
@@ -34,7 +36,7 @@ recordings = Table(
     Column("path", Text, nullable=False),
     Column("size", Integer, nullable=False),
     Column("fingerprint", Text, nullable=False),
-    Column("position", Integer, nullable=False),
+    Column("position", Integer, nullable=False, index=True),
     Column("start", Text),  # ISO 8601 with an offset; null where the clock is unknown.
     Column("clock", Text),
     Column("reading", Text, nullable=False),
@@ -101,8 +103,9 @@ people = Table(
     "people",
     metadata,
     Column("id", Integer, primary_key=True),
-    Column("recording", ForeignKey("recordings.id", ondelete="SET NULL")),
+    Column("recording", ForeignKey("recordings.id", ondelete="SET NULL"), index=True),
     Column("step", LargeBinary),
+    Column("leader", Integer),  # The id that this one was merged into.
 )
 
 # The rest is the linker's opinion, replaced whenever it runs.

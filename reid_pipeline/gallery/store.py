@@ -10,7 +10,7 @@ from typing import Any
 import cv2
 import numpy as np
 from filelock import FileLock, Timeout
-from sqlalchemy import URL, Connection, create_engine, delete, event, insert, select, update
+from sqlalchemy import URL, Connection, create_engine, delete, event, func, insert, select, update
 from sqlalchemy.exc import DatabaseError
 from sqlalchemy.pool import NullPool
 
@@ -72,9 +72,7 @@ class Store:
                 if row is None or row.fingerprint == recording.fingerprint or not row.frames:
                     break
             row = row or renamed.pop((recording.camera, recording.fingerprint, recording.size), None)
-            start = recording.start and recording.start.isoformat()
-            values = {key: getattr(recording, key) for key in ("camera", "size", "fingerprint", "clock", "reading")}
-            values |= {"name": name, "path": str(recording.path), "start": start, "position": position}
+            values = _columns(recording) | {"name": name, "position": position}
             if row and row.finished and row.size >= recording.size and row.reading == recording.reading:
                 self.db.execute(update(table).where(table.c.id == row.id).values(values | {"size": row.size}))
                 continue
@@ -87,6 +85,12 @@ class Store:
             # Until it is finished a gap covers it, so that even a crash loses nothing in silence.
             self._set_gaps(to_observe[recording], [Gap(0.0, None, NOT_STARTED)])
         return to_observe
+
+    def add_live_recording(self, recording: Recording) -> int:
+        table = schema.recordings
+        position = self.db.scalar(select(func.max(table.c.position))) or 0
+        values = _columns(recording) | {"path": "", "position": position + 1}
+        return self.db.execute(insert(table), values).lastrowid
 
     def add_tracklet(self, recording: int, tracklet: Tracklet) -> None:
         row = {
@@ -150,6 +154,11 @@ def open_store(folder: Path, write: bool = False, create: bool = False) -> Itera
         raise ReidError(f"{path}: {error.orig}") from error
 
 
+def _columns(recording: Recording) -> dict[str, Any]:
+    values = {key: getattr(recording, key) for key in ("camera", "name", "size", "fingerprint", "clock", "reading")}
+    return values | {"path": str(recording.path), "start": recording.start and recording.start.isoformat()}
+
+
 def _configure(connection: Any, _: Any) -> None:
     connection.isolation_level = None
     connection.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA foreign_keys=ON;")
@@ -164,6 +173,13 @@ def _check_format(connection: Connection, path: Path, create: bool) -> None:
         raise ReidError(f"{path} is not a gallery")
     elif version > schema.FORMAT_VERSION:
         raise ReidError(f"{path} has format {version}, from a newer reid-pipeline: upgrade to open it")
+    elif version < schema.FORMAT_VERSION:
+        # One transaction, so that a crash leaves the old format whole.
+        for older in range(version, schema.FORMAT_VERSION):
+            for statement in schema.MIGRATIONS[older]:
+                connection.exec_driver_sql(statement)
+        connection.exec_driver_sql(f"PRAGMA user_version={schema.FORMAT_VERSION}")
+        connection.commit()
 
 
 def _pack(vectors: Sequence[Floats | None]) -> bytes:

@@ -20,6 +20,7 @@ from reid_pipeline.video.reader import INTERRUPTED, open_reader
 
 MOST_RECORDINGS_AT_ONCE = 16
 CROPS_AT_ONCE = 32
+DEPTH, LIVE_DEPTH = 16, 32
 
 
 @dataclass(frozen=True)
@@ -31,12 +32,9 @@ class Observed:
     """How far it has been read."""
     tracklets: list[Tracklet]
     coverage: Coverage | None = None
-    """Set in the last news."""
-
-    @property
-    def finished(self) -> bool:
-        # A file that could not be opened at all is tried again by the next run.
-        return bool(self.coverage and self.coverage.frames) and not self.interrupted
+    """Set in the last news of a file, and in all news of a live camera."""
+    live: bool = False
+    last: bool = False
 
     @property
     def interrupted(self) -> bool:
@@ -44,13 +42,25 @@ class Observed:
 
 
 def observe(
-    recordings: Sequence[Recording], detector: Detector, embedder: Embedder, analysis: Analysis, stop: threading.Event
+    recordings: Sequence[Recording],
+    cameras: Sequence[Iterator[Observed]],
+    detector: Detector,
+    embedder: Embedder,
+    analysis: Analysis,
+    stop: threading.Event,
 ) -> Generator[Observed, None, None]:
-    """Once `stop` is set, reading ends and what was read is still finished."""
-    streams = (track_recording(each, detector, analysis, stop) for each in recordings if not stop.is_set())
-    workers = min(len(recordings), core_count(), MOST_RECORDINGS_AT_ONCE)
-    with closing(in_threads(streams, workers, depth=16)) as tracked:
-        yield from in_thread(embed_tracklets(tracked, embedder), depth=16)
+    """Files take turns on the cores, beside all live `cameras`.
+
+    Once `stop` is set, reading ends and what was read is still finished. It is also set when a stage fails.
+    """
+    files = (track_recording(each, detector, analysis, stop) for each in recordings if not stop.is_set())
+    tracked = in_threads(files, min(len(recordings), core_count(), MOST_RECORDINGS_AT_ONCE), DEPTH, on_failure=stop.set)
+    if cameras:
+        tracked = in_threads([tracked, *cameras], 1 + len(cameras), DEPTH, on_failure=stop.set)
+    # Live news keeps coming while its consumer is busy linking.
+    depth = DEPTH + LIVE_DEPTH * len(cameras)
+    with closing(tracked):
+        yield from in_threads([embed_tracklets(tracked, embedder)], 1, depth, on_failure=stop.set)
 
 
 def track_recording(
@@ -66,7 +76,7 @@ def track_recording(
         for batch in detected:
             tracklets = [tracklet for frame, found in batch for tracklet in builder.update(frame, found)]
             yield Observed(recording, batch[-1][0].offset_s, tracklets)
-    yield Observed(recording, reader.coverage.duration_s, builder.finish(), reader.coverage)
+    yield Observed(recording, reader.coverage.duration_s, builder.finish(), reader.coverage, last=True)
 
 
 def _detect(batches: Iterable[list[Frame]], detector: GatedDetector) -> Iterator[list[tuple[Frame, Detections]]]:
@@ -79,12 +89,12 @@ def embed_tracklets(news: Iterable[Observed], embedder: Embedder) -> Iterator[Ob
     held: list[Observed] = []
     crops = 0
     for item in news:
-        if not item.tracklets and item.coverage is None:
+        if not item.tracklets and not item.last:
             yield item
             continue
         held.append(item)
         crops += sum(len(tracklet.crops) + len(tracklet.other_frames) for tracklet in item.tracklets)
-        if crops >= CROPS_AT_ONCE or item.coverage is not None:
+        if crops >= CROPS_AT_ONCE or item.last or item.live:
             for infrared in (False, True):
                 _embed([t for each in held for t in each.tracklets if t.infrared == infrared], embedder, infrared)
             yield from held

@@ -41,12 +41,12 @@ class ProgressBars:
         recording, length_s = news.recording, self._length_s[news.recording]
         if recording not in self._reading:
             self._reading[recording] = self._bars.add_task(f"  {recording.name}", total=length_s)
-        read_s = length_s if news.coverage and not news.interrupted else min(news.offset_s, length_s)
+        read_s = length_s if news.last and not news.interrupted else min(news.offset_s, length_s)
         step_s = max(read_s - self._read_s[recording], 0)
         self._read_s[recording] += step_s
         for bar in (self._all, self._reading[recording]):
             self._bars.advance(bar, step_s)
-        if news.coverage:
+        if news.last:
             self._bars.remove_task(self._reading.pop(recording))
 
 

@@ -2,67 +2,129 @@
 
 import logging
 import signal
+import sys
 import threading
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import cv2
 
 from reid_pipeline.detectors.catalog import load_detector
+from reid_pipeline.errors import ReidError
 from reid_pipeline.gallery.store import Store
 from reid_pipeline.pipeline.destination import Destination
-from reid_pipeline.pipeline.observe import observe
+from reid_pipeline.pipeline.observe import Observed, observe
 from reid_pipeline.pipeline.progress import ProgressBars
 from reid_pipeline.reid.embedder import Embedder
 from reid_pipeline.settings import Site
 from reid_pipeline.video.discovery import find_recordings
 
+if TYPE_CHECKING:
+    from reid_pipeline.pipeline.live.keeper import Keeper
+
 log = logging.getLogger(__name__)
 
 
+@dataclass(frozen=True)
+class Controls:
+    """How a run is followed and ended."""
+
+    progress: bool = False
+    events: Path | None = None
+    metrics_port: int | None = None
+    stop: threading.Event = field(default_factory=threading.Event)
+
+
 @contextmanager
-def observed_site(site: Site, destination: Destination, progress: bool) -> Iterator[tuple[Store, bool]]:
-    """Observe what the run's store lacks. Also yields whether that was interrupted."""
-    analysis = site.analysis
+def observed_site(site: Site, destination: Destination, controls: Controls) -> Iterator[tuple[Store, bool]]:
+    """Observe what the run's store lacks. Also yields whether a stop left recordings unfinished."""
+    analysis, stop = site.analysis, controls.stop
     found = find_recordings(site)
+    addresses = {camera.id: camera.stream_address() for camera in site.cameras if camera.is_live}
+    if not addresses and (controls.events or controls.metrics_port):
+        raise ReidError("events and metrics are for runs with a live camera, and this one has none")
     embedder = Embedder(analysis.embedder, analysis.device, analysis.precision)
     detector = load_detector(analysis.detector, analysis.device, analysis.precision)
     cv2.setNumThreads(1)  # The stages already keep every core busy.
     with destination.open(site, {"detector": detector.record, "embedder": embedder.record}) as store:
-        ids = store.enter_recordings(found)
+        unfinished = store.enter_recordings(found)
         store.commit()
-        recordings = list(ids)
+        recordings = list(unfinished)
         if len(recordings) < len(found):
-            log.info("%s already holds %d of the %d recordings.", store.folder, len(found) - len(ids), len(found))
-        with (
-            _stop_on_interrupt() as stop,
-            ProgressBars(recordings, progress) as bars,
-            closing(observe(recordings, detector, embedder, analysis, stop)) as all_news,
-        ):
+            log.info(
+                "%s already holds %d of the %d recordings.", store.folder, len(found) - len(recordings), len(found)
+            )
+        with ExitStack() as stack:
+            stack.enter_context(_stop_on_signals(stop))
+            keeper, cameras = None, []
+            if addresses:
+                from reid_pipeline.pipeline.live.lane import track_camera
+
+                keeper = stack.enter_context(_kept_live(store, list(addresses), controls))
+                cameras = [track_camera(*camera, detector, analysis, stop) for camera in addresses.items()]
+            bars = stack.enter_context(ProgressBars(recordings, controls.progress and bool(recordings)))
+            all_news = stack.enter_context(closing(observe(recordings, cameras, detector, embedder, analysis, stop)))
             for news in all_news:
-                for tracklet in news.tracklets:
-                    store.add_tracklet(ids[news.recording], tracklet)
-                if news.coverage:
-                    store.finish_recording(ids[news.recording], news.coverage, news.finished)
-                store.commit()
-                bars.update(news)
-        yield store, stop.is_set()
+                if keeper and news.live:
+                    keeper.keep(news)
+                else:
+                    _keep_recorded(store, unfinished[news.recording], news)
+                    bars.update(news)
+                    if news.last and not news.interrupted:
+                        del unfinished[news.recording]
+                if keeper:
+                    keeper.link_if_due(news)
+        yield store, bool(unfinished)
+
+
+def _keep_recorded(store: Store, recording: int, news: Observed) -> None:
+    for tracklet in news.tracklets:
+        store.add_tracklet(recording, tracklet)
+    if news.coverage:
+        # A file that could not be opened at all is tried again by the next run.
+        store.finish_recording(recording, news.coverage, finished=bool(news.coverage.frames) and not news.interrupted)
+    store.commit()
 
 
 @contextmanager
-def _stop_on_interrupt() -> Iterator[threading.Event]:
-    """The first Ctrl-C lets the stages drain. The second acts as usual."""
-    stop = threading.Event()
-    if threading.current_thread() is not threading.main_thread():
-        yield stop
-        return
+def _kept_live(store: Store, cameras: list[str], controls: Controls) -> Iterator["Keeper"]:
+    from reid_pipeline.pipeline.live.health import Health
+    from reid_pipeline.pipeline.live.keeper import Keeper
 
-    def on_interrupt(*_: object) -> None:
+    with ExitStack() as stack:
+        health, events = Health(), None
+        if controls.metrics_port:
+            stack.enter_context(health.served(controls.metrics_port))
+        if controls.events:
+            to_file = str(controls.events) != "-"
+            events = stack.enter_context(controls.events.open("a", encoding="utf-8")) if to_file else sys.stdout
+        keeper = Keeper(store, cameras, health, events)
+        log.info("Watching live cameras into %s. Stop with Ctrl-C; `export` works meanwhile.", store.folder)
+        keeper.tell("started", run=str(store.folder))
+        yield keeper
+        keeper.tell("stopped")
+
+
+@contextmanager
+def _stop_on_signals(stop: threading.Event) -> Iterator[None]:
+    """The first Ctrl-C or SIGTERM lets the stages drain. The second acts as usual."""
+    may_handle = threading.current_thread() is threading.main_thread()
+    previous = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM) if may_handle}
+
+    def restore() -> None:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+
+    def on_signal(*_: object) -> None:
         stop.set()
-        signal.signal(signal.SIGINT, previous)
+        restore()
 
-    previous = signal.signal(signal.SIGINT, on_interrupt)
+    for number in previous:
+        signal.signal(number, on_signal)
     try:
-        yield stop
+        yield
     finally:
-        signal.signal(signal.SIGINT, previous)
+        restore()

@@ -2,7 +2,7 @@
 
 import queue
 import threading
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
@@ -18,10 +18,13 @@ class _Ended:
     error: BaseException | None
 
 
-def in_threads(streams: Iterable[Iterable[Item]], workers: int, depth: int) -> Generator[Item, None, None]:
+def in_threads(
+    streams: Iterable[Iterable[Item]], workers: int, depth: int, on_failure: Callable[[], None] = lambda: None
+) -> Generator[Item, None, None]:
     """Yield the items of all streams, of which `workers` run at a time, at most `depth` items ahead.
 
     A stream's exception is raised here. When this generator ends, for whatever reason, so do its threads.
+    If it ends early, `on_failure` is called first, to wake any stream that waits for something else.
     """
     waiting = iter(streams)
     taking = threading.Lock()
@@ -65,6 +68,8 @@ def in_threads(streams: Iterable[Iterable[Item]], workers: int, depth: int) -> G
                 workers -= 1
     finally:
         abandoned.set()
+        if workers:
+            on_failure()
         for thread in threads:
             thread.join()
 

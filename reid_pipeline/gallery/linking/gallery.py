@@ -1,10 +1,12 @@
 """Link a gallery's tracklets, and store the result."""
 
 from collections.abc import Collection
+from dataclasses import dataclass, replace
+from datetime import datetime
 from typing import Any
 
 import numpy as np
-from sqlalchemy import delete, insert
+from sqlalchemy import and_, bindparam, delete, func, insert, or_, select, update
 
 from reid_pipeline.gallery import schema
 from reid_pipeline.gallery.linking.identities import assign_ids
@@ -13,7 +15,7 @@ from reid_pipeline.gallery.linking.linker import Linker
 from reid_pipeline.gallery.linking.merge import Verdicts
 from reid_pipeline.gallery.linking.overlap import Overlap
 from reid_pipeline.gallery.linking.projection import fit_projection, sample_rows
-from reid_pipeline.gallery.observations import Observations, read_embeddings, read_observations, read_views
+from reid_pipeline.gallery.observations import Observations, later, read_embeddings, read_observations, read_views
 from reid_pipeline.gallery.store import Store
 from reid_pipeline.pairs import rows_of
 from reid_pipeline.records import USABLE_WEIGHT, Ints
@@ -23,12 +25,33 @@ SUREST = 0.999
 """No link is shown as certain."""
 
 
-def link_gallery(store: Store, without: Collection[str] = ()) -> None:
-    site, seen = store.site, read_observations(store)
-    store.db.execute(delete(schema.members))
-    store.db.execute(delete(schema.links))
+@dataclass(frozen=True)
+class Seen:
+    person: int
+    camera: str
+    start: datetime | None
+    end: datetime | None
+
+
+@dataclass(frozen=True)
+class Changes:
+    seen: list[Seen]
+    """For each person and camera, the tracklets that had no person before."""
+    merged: dict[int, int]
+
+
+def link_gallery(store: Store, without: Collection[str] = (), latest: int | None = None) -> Changes:
+    """Link all tracklets. Or only the `latest`, leaving the rest as they are, and telling who was newly seen."""
+    members, links = schema.members, schema.links
+    after_id = max((store.db.scalar(select(func.max(schema.tracklets.c.id))) or 0) - latest, 0) if latest else 0
+    site, seen = store.site, read_observations(store, after_id)
+    dropped = delete(members).where(members.c.tracklet > after_id).returning(members.c.tracklet, members.c.person)
+    earlier = {tracklet: person for tracklet, person in store.db.execute(dropped)}  # noqa: C416
+    # A possible link is between two people as they were, and they may be about to become one.
+    newer = links.c.first > after_id, links.c.second > after_id
+    store.db.execute(delete(links).where(or_(and_(*newer), and_(or_(*newer), ~links.c.confident))))
     if not len(seen) or not len(seen := seen.only(~ignored(seen, site))):
-        return
+        return Changes([], {})
     sample = sample_rows(seen.weight)
     projection = fit_projection(read_views(store, seen.ids[sample]), seen.weight[sample])
     vectors = read_embeddings(store, seen.ids, projection.basis)
@@ -37,18 +60,47 @@ def link_gallery(store: Store, without: Collection[str] = ()) -> None:
 
     group = linked.merged.group
     is_person = ~_glimpses(seen, group)
-    ids, merged_into = assign_ids(store, seen, group, is_person)
-    members = zip(seen.ids.tolist(), group.tolist(), strict=True)
+    ids, leaders = assign_ids(store, seen, group, is_person, earlier)
     rows = [
-        {"tracklet": key, "person": ids.get(each), "glimpse": None if each in ids else each} for key, each in members
+        {"tracklet": key, "person": ids.get(each), "glimpse": None if each in ids else int(seen.ids[each])}
+        for key, each in zip(seen.ids.tolist(), group.tolist(), strict=True)
     ]
-    store.db.execute(insert(schema.members), rows)
+    store.db.execute(insert(members), rows)
     for verdicts, confident in ((linked.merged.confident, True), (linked.merged.possible, False)):
         first, second = rows_of(verdicts.candidates["origin"])
         if rows := _link_rows(seen, verdicts[is_person[first] & is_person[second]], confident):
-            store.db.execute(insert(schema.links), rows)
-    store.set_fact("merged_ids", merged_into)
+            store.db.execute(insert(links), rows)
     store.set_fact("overlaps", [_describe(overlap) for overlap in linked.overlaps])
+    merged = _store_leaders(store, leaders)
+    return Changes(_newly_seen(seen, [ids.get(each) for each in group.tolist()], earlier) if latest else [], merged)
+
+
+def _store_leaders(store: Store, leaders: dict[int, int]) -> dict[int, int]:
+    """Gives the merges that are new."""
+    table = schema.people
+    stored = select(table.c.id, table.c.leader).where(table.c.id >= min(leaders, default=0))
+    changed = {
+        key: leaders[key]
+        for key, leader in store.db.execute(stored)
+        if leaders.get(key, leader or key) != (leader or key)
+    }
+    if changed:
+        rows = [{"key": key, "leader": leader if leader != key else None} for key, leader in changed.items()]
+        store.db.execute(update(table).where(table.c.id == bindparam("key")), rows)
+    return {key: leader for key, leader in changed.items() if leader != key}
+
+
+def _newly_seen(seen: Observations, people: list[int | None], earlier: dict[int, int | None]) -> list[Seen]:
+    found: dict[tuple[int, str], Seen] = {}
+    for row, (tracklet, person) in enumerate(zip(seen.ids.tolist(), people, strict=True)):
+        if person and not earlier.get(tracklet):
+            recording = seen.recordings[seen.recording[row]]
+            start, end = (
+                recording.start and later(recording.start, times[row]) for times in (seen.start_s, seen.end_s)
+            )
+            first = found.setdefault((person, recording.camera), Seen(person, recording.camera, start, end))
+            found[person, recording.camera] = replace(first, end=end)
+    return list(found.values())
 
 
 def _glimpses(seen: Observations, group: Ints) -> np.ndarray:

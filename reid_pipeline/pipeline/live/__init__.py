@@ -1,0 +1,1 @@
+"""Cameras that are watched as they film."""

@@ -1,0 +1,102 @@
+"""Detect and track in a live camera. Each stretch of it becomes a recording."""
+
+import threading
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+from reid_pipeline.detectors.base import Detector
+from reid_pipeline.pipeline.gate import GatedDetector
+from reid_pipeline.pipeline.live.watcher import MOST_WAITING_S, Stretch, Watcher
+from reid_pipeline.pipeline.observe import Observed
+from reid_pipeline.records import NOT_RECORDED, Coverage, Gap, Recording
+from reid_pipeline.settings import Analysis
+from reid_pipeline.stream_address import StreamAddress
+from reid_pipeline.trackers.tracklets import TrackletBuilder
+from reid_pipeline.video.frame import Frame
+
+FRAMES_AT_ONCE = 2
+"""Few, because the first of a batch waits for the last."""
+IDLE_NEWS_S = 1.0
+TOO_SLOW = "not analysed: frames came faster than this machine could analyse them"
+
+
+def track_camera(
+    camera: str, address: StreamAddress, detector: Detector, analysis: Analysis, stop: threading.Event
+) -> Iterator[Observed]:
+    """Until `stop` is set. Whoever abandons this must set it first."""
+    watcher = Watcher(address, analysis, stop)
+    thread = threading.Thread(target=watcher.run, daemon=True)
+    thread.start()
+    while stretch := watcher.stretches.get():
+        if isinstance(stretch, Exception):
+            raise stretch
+        start = datetime.fromtimestamp(stretch.start_s, UTC)
+        name = f"{'outage' if stretch.outage else 'live'} {start.isoformat(timespec='milliseconds')}"
+        recording = Recording(camera, Path(), name, 0, "", start, "this machine's clock")
+        yield from _outage(recording, stretch) if stretch.outage else _footage(recording, stretch, detector, analysis)
+    thread.join()
+
+
+def _outage(recording: Recording, stretch: Stretch) -> Iterator[Observed]:
+    while True:
+        end_s = stretch.end_s
+        gap = Gap(0.0, (end_s or time.time()) - stretch.start_s, f"{NOT_RECORDED}: {stretch.outage}")
+        yield Observed(recording, 0.0, [], Coverage(gaps=[gap]), live=True, last=end_s is not None)
+        if end_s is not None:
+            return
+        stretch.changed.wait(IDLE_NEWS_S)
+
+
+def _footage(recording: Recording, stretch: Stretch, detector: Detector, analysis: Analysis) -> Iterator[Observed]:
+    gate, builder = GatedDetector(detector), TrackletBuilder(keep_every_crop=analysis.embed_frames == "all")
+    ledger = _Ledger(stretch, least_gap_s=1 + 1 / analysis.fps)
+    while stretch.end_s is None or stretch.waiting:
+        stretch.changed.clear()
+        if frames := _take_fresh(stretch):
+            tracklets = [t for pair in zip(frames, gate.detect(frames), strict=True) for t in builder.update(*pair)]
+            yield Observed(recording, frames[0].offset_s, tracklets, ledger.after(frames), live=True)
+        elif stretch.end_s is None:
+            stretch.changed.wait(IDLE_NEWS_S)
+    yield Observed(recording, stretch.last_s, builder.finish(), ledger.closed(), live=True, last=True)
+
+
+def _take_fresh(stretch: Stretch) -> list[Frame]:
+    frames: list[Frame] = []
+    while stretch.waiting and len(frames) < FRAMES_AT_ONCE:
+        frame = stretch.waiting.popleft()
+        if time.time() - (stretch.start_s + frame.offset_s) < MOST_WAITING_S or not stretch.waiting:
+            frames.append(frame)
+    return frames
+
+
+class _Ledger:
+    """Accounts for every moment of a stretch: analysed, dropped, or never sent."""
+
+    def __init__(self, stretch: Stretch, least_gap_s: float) -> None:
+        self._stretch, self._least_gap_s = stretch, least_gap_s
+        self._coverage = Coverage()
+        self._analysed = 0
+
+    def after(self, frames: list[Frame]) -> Coverage:
+        self._analysed += len(frames)
+        self._coverage.width, self._coverage.height = frames[-1].size
+        for frame in frames:
+            self._reach(frame.offset_s, frame.number)
+        return replace(self._coverage, gaps=list(self._coverage.gaps))
+
+    def closed(self) -> Coverage:
+        stretch = self._stretch
+        self._reach(min((stretch.end_s or 0) - stretch.start_s, stretch.last_s + 1), stretch.frames)
+        return self._coverage
+
+    def _reach(self, offset_s: float, frames: int) -> None:
+        coverage, stretch = self._coverage, self._stretch
+        if (hole_s := offset_s - coverage.duration_s) > self._least_gap_s:
+            sent = frames - coverage.frames > hole_s
+            cause = TOO_SLOW if sent else f"{NOT_RECORDED}: the camera sent no frames"
+            coverage.gaps.append(Gap(coverage.duration_s, hole_s, cause))
+        coverage.duration_s, coverage.frames = max(offset_s, coverage.duration_s), frames
+        coverage.dropped = max(coverage.dropped, stretch.due - len(stretch.waiting) - self._analysed)
