@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import cv2
+import numpy as np
 
 from reid_pipeline.detectors.catalog import load_detector
 from reid_pipeline.errors import ReidError
@@ -63,6 +64,7 @@ def observed_site(site: Site, destination: Destination, controls: Controls) -> I
             if addresses:
                 from reid_pipeline.pipeline.live.lane import track_camera
 
+                embedder.embed([np.zeros((2, 1, 3), np.uint8)])  # Loading it later would hold every camera up.
                 keeper = stack.enter_context(_kept_live(store, list(addresses), controls))
                 cameras = [track_camera(*camera, detector, analysis, stop) for camera in addresses.items()]
             bars = stack.enter_context(ProgressBars(recordings, controls.progress and bool(recordings)))
