@@ -58,7 +58,7 @@ class HuggingFaceDetector:
                     size=size,
                     mean=self._preprocessing["mean"],
                     std=self._preprocessing["std"],
-                    gpu_batch=8,
+                    replayable=False,
                 )
                 self._networks[size] = load_network(blueprint, self.record.device, self.record.precision)
             return self._networks[size]

@@ -7,6 +7,8 @@ from reid_pipeline.reid.catalog import resolve_embedder
 from reid_pipeline.reid.checkpoints import load_model
 from reid_pipeline.reid.embedder import Embedder
 from reid_pipeline.reid.model import normalise
+from reid_pipeline.runtime.gpu import GpuNetwork
+from reid_pipeline.runtime.network import Blueprint
 from reid_pipeline.runtime.sample_photo import sample_crops
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
@@ -31,3 +33,15 @@ def test_embeddings_agree_with_pytorch_whatever_the_batch(device, precision, lea
     together = embedder.embed(crops)
     assert (unit(together) * unit(exact)).sum(1).mean() > least_cosine
     assert np.array_equal(embedder.embed(crops[5:]), together[5:])
+
+
+def test_running_out_of_memory_shrinks_the_batch():
+    class Greedy(torch.nn.Module):
+        def forward(self, images):
+            if len(images) > 2:
+                raise torch.OutOfMemoryError
+            return images.mean((1, 2, 3))[:, None] * 255
+
+    network = GpuNetwork(Blueprint("greedy", "", Greedy, (4, 4)), Greedy(), "cpu", "fp32")
+    outputs = network.run([np.full((4, 4, 3), level, np.uint8) for level in range(5)])
+    assert np.concatenate(outputs) == pytest.approx(range(5))
