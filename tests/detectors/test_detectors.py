@@ -12,6 +12,7 @@ from reid_pipeline.detectors.catalog import load_detector
 from reid_pipeline.geometry import ious
 from reid_pipeline.runtime.sample_photo import load_photo
 
+needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
 PHOTO = cv2.resize(load_photo(), (480, 640), interpolation=cv2.INTER_AREA)
 
 
@@ -54,7 +55,8 @@ def test_a_checkpoint_cannot_run_code(tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
-def test_a_saved_transformers_detector_with_sigmoid_scores(tmp_path):
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_cuda)])
+def test_a_saved_transformers_detector_with_sigmoid_scores(tmp_path, device):
     import transformers as hub
 
     backbone = hub.ResNetConfig(embedding_size=8, hidden_sizes=[8] * 4, depths=[1] * 4, out_features=["stage4"])
@@ -69,7 +71,7 @@ def test_a_saved_transformers_detector_with_sigmoid_scores(tmp_path):
     image = cv2.resize(PHOTO, (96, 64))
     output = model(**processor(image, return_tensors="pt"))
     [theirs] = processor.post_process_object_detection(output, 0, [(64, 96)])
-    [ours] = load_detector(tmp_path, "cpu", "fp32").detect([image])
+    [ours] = load_detector(tmp_path, device, "fp32").detect([image])
     person = theirs["labels"] == 1
     assert ours.scores == pytest.approx(theirs["scores"][person].detach().numpy(), abs=1e-3)
     assert ours.boxes == pytest.approx(theirs["boxes"][person].detach().numpy().clip(0, [96, 64] * 2), abs=0.1)
