@@ -8,20 +8,24 @@ from reid_pipeline.runtime.environment import restrain_dependencies
 
 if TYPE_CHECKING:
     from reid_pipeline.api import Run, demo, export, link, run, score
+    from reid_pipeline.preview import check
     from reid_pipeline.reid.embedder import Embedder
     from reid_pipeline.reid.evaluation.run import embed_images, evaluate
     from reid_pipeline.reid.export import export_model
     from reid_pipeline.reid.training.run import train
+    from reid_pipeline.starter import init
 
 __all__ = [
     "Embedder",
     "ReidError",
     "Run",
+    "check",
     "demo",
     "embed_images",
     "evaluate",
     "export",
     "export_model",
+    "init",
     "link",
     "run",
     "score",
@@ -30,9 +34,11 @@ __all__ = [
 
 _HOMES = {
     "Embedder": "reid.embedder",
+    "check": "preview",
     "embed_images": "reid.evaluation.run",
     "evaluate": "reid.evaluation.run",
     "export_model": "reid.export",
+    "init": "starter",
     "train": "reid.training.run",
 }
 

@@ -5,6 +5,7 @@ Every scalar reaches the model as the text that was typed, and the model's field
 """
 
 import difflib
+import re
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -16,6 +17,9 @@ from reid_pipeline.errors import ReidError, first_line
 MAX_BYTES = 1_000_000
 MAX_DEPTH = 20
 MAX_VALUES = 200_000  # Counted after aliases are expanded.
+# Values that are names or secrets: `null` is text there.
+_TEXT_KEYS = ("id", "channel", "username", "password")
+_MAY_HOLD_SECRET = re.compile(r"(?i)pass|pwd|token|://")
 
 Location = tuple[str | int, ...]
 Model = TypeVar("Model", bound=BaseModel)
@@ -58,6 +62,8 @@ def load_config(path: Path, model: type[Model]) -> Model:
         return model.model_validate(document.values, context={"folder": path.resolve().parent})
     except ValidationError as error:
         location, message = describe(error)
+        if "unknown setting" in message and location[-1] != "password" and document.may_hold_secret(location):
+            message = message[message.rindex("unknown setting") :]  # A slip can turn part of a password into a key.
         raise document.error(location, message) from None  # pydantic's own text would quote passwords.
 
 
@@ -86,36 +92,55 @@ class _Document:
 
     def __init__(self, path: Path, data: bytes) -> None:
         self._path = path
-        self._lines: dict[Location, int] = {}
+        self._marks: dict[Location, Any] = {}
         try:
             root = yaml.compose(data, yaml.SafeLoader)
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
-            raise ReidError(f"{path}, line {line}: not valid YAML: {error.problem}") from None
+            secret = error.problem_mark and _MAY_HOLD_SECRET.search("".join(_around(error.problem_mark)))
+            problem = "check the indentation, and put the value in single quotes" if secret else error.problem
+            raise ReidError(f"{path}, line {line}: not valid YAML: {problem}") from None
         except yaml.YAMLError as error:
             raise ReidError(f"{path} is not UTF-8 text: {first_line(error)}") from error
         except RecursionError as error:
             raise ReidError(f"{path} is nested deeper than the limit of {MAX_DEPTH}") from error
         if root is None:
             raise ReidError(f"{path} is empty")
-        self.values = self._plain(root, (), root.start_mark.line)
+        self.values = self._plain(root, (), root.start_mark)
 
     def error(self, location: Location, message: str) -> ReidError:
-        while location not in self._lines:
-            location = location[:-1]
-        return ReidError(f"{self._path}, line {self._lines[location] + 1}: {message}")
+        return ReidError(f"{self._path}, line {self._mark(location).line + 1}: {message}")
 
-    def _plain(self, node: yaml.Node, location: Location, line: int) -> Any:
-        self._lines[location] = line
+    def may_hold_secret(self, location: Location) -> bool:
+        return bool(_MAY_HOLD_SECRET.search("".join(_around(self._mark(location)))))
+
+    def _mark(self, location: Location) -> Any:
+        while location not in self._marks:
+            location = location[:-1]
+        return self._marks[location]
+
+    def _plain(self, node: yaml.Node, location: Location, mark: Any) -> Any:
+        self._marks[location] = mark
         if len(location) > MAX_DEPTH:
             raise self.error(location, f"nested deeper than the limit of {MAX_DEPTH}")
-        if len(self._lines) > MAX_VALUES:
+        if len(self._marks) > MAX_VALUES:
             raise self.error(location, f"more than the limit of {MAX_VALUES:,} values")
         if isinstance(node, yaml.SequenceNode):
-            return [self._plain(item, (*location, i), item.start_mark.line) for i, item in enumerate(node.value)]
+            return [self._plain(item, (*location, i), item.start_mark) for i, item in enumerate(node.value)]
         if isinstance(node, yaml.MappingNode):
             return self._mapping(node, location)
-        return None if node.tag.endswith(":null") else node.value
+        return self._scalar(node, location)
+
+    def _scalar(self, node: Any, location: Location) -> str | None:
+        """Refuses what YAML would drop from a value that has no quotes."""
+        key = location[-1] if location else None
+        typed = _around(node.start_mark)[1][:1] if node.start_mark.index < node.end_mark.index else ""
+        if typed == "!" or (typed == "&" and (not node.value or key == "password")):
+            raise self.error(location, "a value that starts with ! or & needs single quotes")
+        comment = r"[ \t]+#" if key == "password" else r" #\S| # ?[0-9]+\s*$"
+        if node.style is None and re.match(comment, _around(node.end_mark)[1]):
+            raise self.error(location, "' #' would cut this value short: quote it, or give the comment its own line")
+        return None if node.tag.endswith(":null") and not (node.value and key in _TEXT_KEYS) else node.value
 
     def _mapping(self, node: yaml.MappingNode, location: Location) -> dict[str, Any]:
         values: dict[str, Any] = {}
@@ -124,7 +149,16 @@ class _Document:
                 raise self.error(location, "a setting's name should be plain text")
             place = (*location, key.value)
             if key.value in values:
-                self._lines[place] = key.start_mark.line
+                self._marks[place] = key.start_mark
                 raise self.error(place, f"'{key.value}' is given twice")
-            values[key.value] = self._plain(value, place, key.start_mark.line)
+            values[key.value] = self._plain(value, place, key.start_mark)
         return values
+
+
+def _around(mark: Any) -> tuple[str, str]:
+    """Up to 500 characters of the mark's line, before it and after it."""
+    before, after = (
+        mark.buffer[max(mark.pointer - 500, 0) : mark.pointer],
+        mark.buffer[mark.pointer : mark.pointer + 500],
+    )
+    return before.rpartition("\n")[2], after.partition("\n")[0].rstrip("\0")

@@ -1,5 +1,6 @@
 """What passes between the stages. Times are in seconds; boxes are x0, y0, x1, y1 in upright display pixels."""
 
+import math
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -27,12 +28,34 @@ class Recording:
     """Of some early bytes: it tells a file that grew from one that was replaced."""
     start: datetime | None = None
     clock: str | None = None
-    """Where `start` came from, in words."""
+    """Where `start` came from, or why there is none, in words."""
     reading: str = ""
     """The settings that change how it is decoded. When they change, it is analysed again."""
+    fps: float | None = None
+    """The rate of footage that has no timestamps."""
+    aspect: float | None = None
+    """The true width of the upright picture over its height."""
+    from_s: float = 0.0
+    until_s: float = math.inf
+    """The part to analyse."""
+    notes: tuple[str, ...] = ()
+    images: tuple[Path, ...] = field(default=(), compare=False, repr=False)
+    """The frames, if `path` is a folder of pictures."""
 
 
+# How the causes of gaps begin.
 NOT_RECORDED = "not recorded"
+UNDECODED = "could not be decoded"
+SKIPPED = "skipped on request"
+
+SEAM_S = 2.0
+"""Recorders' names give whole seconds, so adjoining files can seem to overlap or lie apart by this much."""
+ZONE_UNKNOWN = ", in local time of an unknown zone"
+"""Ends the `clock` of a recording whose `start` is local time, held as if it were UTC."""
+
+
+def lacks_zone(clock: str | None) -> bool:
+    return bool(clock and clock.endswith(ZONE_UNKNOWN))
 
 
 @dataclass(frozen=True)
@@ -43,6 +66,10 @@ class Gap:
     duration_s: float | None
     """None when it lasts to an unknown end."""
     cause: str
+
+    @property
+    def end_s(self) -> float:
+        return math.inf if self.duration_s is None else self.offset_s + self.duration_s
 
 
 @dataclass

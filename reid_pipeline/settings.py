@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from datetime import datetime
 from itertools import combinations
 from pathlib import Path
@@ -25,6 +26,7 @@ from reid_pipeline.config_file import FieldError, Strict, describe
 from reid_pipeline.errors import ReidError
 from reid_pipeline.runtime.network import Device, Precision
 from reid_pipeline.stream_address import StreamAddress, is_stream, split_credentials
+from reid_pipeline.times import in_zone, name_regex, parse_limit, parse_time
 
 MAX_CAMERAS = 10_000
 
@@ -47,14 +49,24 @@ def _name_or_path(text: str, info: ValidationInfo) -> str:
 
 def _date_and_time(value: Any) -> Any:
     # Left to pydantic, "20240905" would be read as seconds since 1970.
-    try:
-        return datetime.fromisoformat(value) if isinstance(value, str) else value
-    except ValueError:
-        raise ValueError(f"write {value!r} as year-month-day hour:minute:second, like 2026-03-14 09:30:00") from None
+    return parse_time(value) if isinstance(value, str) else value
+
+
+def _ratio(value: Any) -> Any:
+    """As 16:9 or 30000/1001."""
+    parts = re.fullmatch(r"([0-9]+(?:\.[0-9]+)?) ?[:/x] ?([1-9][0-9]*)", value) if isinstance(value, str) else None
+    return float(parts[1]) / float(parts[2]) if parts else value
+
+
+def _usable_pattern(pattern: str) -> str:
+    name_regex(pattern)
+    return pattern
 
 
 CameraId = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
 Model = Annotated[str, BeforeValidator(str), AfterValidator(_name_or_path)]
+Ratio = Annotated[float, BeforeValidator(_ratio)]
+Limit = Annotated[datetime | float, BeforeValidator(parse_limit)]
 
 
 class Analysis(Strict):
@@ -67,9 +79,28 @@ class Analysis(Strict):
     detector_size: int | None = Field(default=None, ge=64, le=4096)
     """The longest side that the detector sees. None follows the frame's size."""
     embed_frames: Literal["chosen", "all"] = "chosen"
-    since: str | None = None
-    until: str | None = None
-    """Limits on the footage to analyse."""
+    since: Limit | None = None
+    until: Limit | None = None
+    """Limits on the footage to analyse: clock times, or seconds into each recording."""
+
+    @property
+    def limited_by_clock(self) -> bool:
+        return isinstance(self.since, datetime) or isinstance(self.until, datetime)
+
+    @model_validator(mode="after")
+    def _check_limits(self) -> Self:
+        since: Any = self.since or 0.0 if isinstance(self.until, float) else self.since
+        if since is None or self.until is None:
+            return self
+        try:
+            in_order = since < self.until
+        except TypeError:
+            raise FieldError(
+                "should have the form of the start: an offset, or a time with or without a zone", "until"
+            ) from None
+        if not in_order:
+            raise FieldError("should be later than the start", "until")
+        return self
 
     def overridden(self, **options: Any) -> "Analysis":
         given = {name: value for name, value in options.items() if value is not None}
@@ -99,6 +130,19 @@ class Camera(Strict):
     """Names of environment variables."""
     start: Annotated[datetime, BeforeValidator(_date_and_time)] | None = None
     """The time of the first frame."""
+    continuous: bool = False
+    """Whether each file begins where the last ended, so that `start` gives the time of all."""
+    clock: Literal["name", "metadata", "metadata_end", "none"] = "name"
+    """Where times come from if there is no `start`."""
+    name_pattern: Annotated[str, Field(max_length=200), AfterValidator(_usable_pattern)] | None = None
+    timezone: ZoneInfo | None = None
+    """Of this camera's clock, where it differs from the site's."""
+    channel: str | None = None
+    """Picks this camera's files from a folder that several share."""
+    fps: Ratio | None = Field(default=None, ge=0.001, le=1000)
+    """The rate of footage that has no timestamps."""
+    aspect: Ratio | None = Field(default=None, ge=0.1, le=10)
+    """The true width of the upright picture over its height."""
     clock_offset_s: float = Field(default=0, ge=-1e9, le=1e9)
     """Added to the camera's clock to get the true time."""
     ignore: list[Annotated[list[Point], Field(min_length=3)]] = Field(default=[])
@@ -131,6 +175,14 @@ class Camera(Strict):
         username = os.environ[self.username_env] if self.username_env else self.username
         secret = self.password.get_secret_value() if self.password else None
         return StreamAddress(str(self.source), username, os.environ[self.password_env] if self.password_env else secret)
+
+    @model_validator(mode="after")
+    def _check_clock(self) -> Self:
+        if bool(self.start) + bool(self.name_pattern) + (self.clock != "name") > 1:
+            raise FieldError("give only one of 'start', 'name_pattern' and 'clock'", "start" if self.start else "clock")
+        if self.continuous and not self.start:
+            raise FieldError("needs 'start'", "continuous")
+        return self
 
     @model_validator(mode="after")
     def _check_ground(self) -> Self:
@@ -183,8 +235,14 @@ class Site(Strict):
             if camera.id.casefold() in seen:
                 raise FieldError(f"two cameras are called '{camera.id}'", "cameras", index, "id")
             seen.add(camera.id.casefold())
-            if camera.start and not camera.start.tzinfo and not self.timezone:
-                raise FieldError("needs the site's 'timezone', or an offset such as +01:00", "cameras", index, "start")
+            if camera.start and not camera.start.tzinfo:
+                place = ("cameras", index, "start")
+                if not (zone := camera.timezone or self.timezone):
+                    raise FieldError("needs the site's 'timezone', or an offset such as +01:00", *place)
+                try:
+                    in_zone(camera.start, zone)
+                except ValueError as error:
+                    raise FieldError(f"{error}: add an offset such as +01:00", *place) from None
         ids, pairs = {camera.id for camera in self.cameras}, set()
         for index, route in enumerate(self.routes):
             if unknown := [name for name in route.between if name not in ids]:

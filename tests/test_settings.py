@@ -25,7 +25,7 @@ def test_windows_files_give_the_same_site(tmp_path, encoding):
     assert load(tmp_path, CLEAN.replace("\n", "\r\n"), encoding) == load(tmp_path, CLEAN)
 
 
-@pytest.mark.parametrize("name", ["no", "0123", "12:30:00", "1.10", "1e3"])
+@pytest.mark.parametrize("name", ["no", "0123", "12:30:00", "1.10", "1e3", "null"])
 def test_yaml_does_not_retype_a_name(tmp_path, name):
     assert load(tmp_path, f"cameras:\n- id: {name}\n  source: a\n").cameras[0].id == name
 
@@ -44,12 +44,20 @@ def test_yaml_does_not_retype_a_name(tmp_path, name):
         ("cameras:\n  - id: a\n", "line 2: source: is required"),
         (CLEAN + "routes:\n- between: [Cour arrière, hal]\n", "line 7: between: no camera is called 'hal'"),
         (CLEAN + "    ground_points: [{pixel: [0, 0], ground: [0, 0]}]\n", "line 6: ground_points: needs four"),
+        (CLEAN.replace("2026-03-14 09:30:00", "12:30:00"), "line 5: start: write '12:30:00' as"),
+        (CLEAN.replace("03-14 09", "10-25 02"), "line 5: start: .* occurred twice"),
+        (CLEAN.replace("03-14 09", "03-29 02"), "line 5: start: .* did not occur"),
+        (CLEAN.replace("Cour arrière", "Cam #2"), "line 3: ' #' would cut"),
+        (CLEAN + "    name_pattern: '%Y%m'\n", "line 6: name_pattern: needs the year"),
+        (CLEAN + "analysis: {since: 5m, until: 60}\n", "line 6: until: should be later"),
+        (CLEAN + "analysis: {since: 5m, until: 2026-03-14}\n", "line 6: until: should have the form"),
+        ("cameras: [" + "a," * 10_001 + "]", "at most 10000"),
         ("", "is empty"),
         ("#" * (MAX_BYTES + 1), "larger than the limit"),
         ("a: " + "[" * 5000, "nested deeper"),
         ("a: &a [*a]", "nested deeper"),
     ],
-    ids=range(15),
+    ids=range(23),
 )
 def test_faults_are_named(tmp_path, text, message):
     with pytest.raises(ReidError, match=message) as raised:
@@ -69,3 +77,23 @@ def test_a_slip_gives_a_site_or_a_message(tmp_path_factory, at, removed, typed):
         assert load(tmp_path_factory.getbasetemp(), CLEAN[:at] + typed + CLEAN[at + removed :]).cameras
     except ReidError as error:
         assert "cams.yaml" in str(error)
+
+
+LIVE = "cameras:\n- id: a\n  source: rtsp://camera.invalid/1\n  password: "
+
+
+@pytest.mark.parametrize("typed", ["0123", "null", "a#b", "'abc #def'  # a comment"])
+def test_a_password_is_read_as_typed(tmp_path, typed):
+    password = load(tmp_path, f"{LIVE}{typed}\n").cameras[0].password.get_secret_value()
+    assert password == (typed.split("'")[1] if "'" in typed else typed)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [LIVE + typed for typed in ("abc #zq9", "abc  # zq9", "#zq9", "!zq9", "&zq9", "*zq9", "@zq9", "[zq9]", "zq9: x")]
+    + ["cameras:\n- {id: a, source: b, password: abc,zq9}", "cameras:\n- {id: a, source: b, password:zq9}"],
+)
+def test_a_password_that_yaml_would_change_is_refused_and_not_quoted(tmp_path, text):
+    with pytest.raises(ReidError, match=r"line [24]") as raised:
+        load(tmp_path, text)
+    assert "zq9" not in str(raised.value)

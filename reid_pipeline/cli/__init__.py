@@ -5,12 +5,13 @@ import sys
 
 import typer
 
-from reid_pipeline.cli import reid, site
+from reid_pipeline.cli import prepare, reid, site
 from reid_pipeline.errors import ReidError
 
 app = typer.Typer(
     help="Follow people across cameras.", no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
 )
+app.add_typer(prepare.app)
 app.add_typer(site.app)
 app.add_typer(reid.app)
 

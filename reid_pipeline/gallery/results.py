@@ -1,8 +1,9 @@
 """A gallery as users think of it: people, their sightings, the links between those, and the gaps."""
 
+import math
 from collections import defaultdict
 from dataclasses import dataclass
-from datetime import datetime, tzinfo
+from datetime import UTC, datetime, tzinfo
 from itertools import count, pairwise
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -14,7 +15,7 @@ from reid_pipeline.errors import ReidError
 from reid_pipeline.gallery import schema
 from reid_pipeline.gallery.observations import Observations, StoredRecording, later, read_observations
 from reid_pipeline.gallery.store import Store
-from reid_pipeline.records import NOT_RECORDED, STEP
+from reid_pipeline.records import NOT_RECORDED, SEAM_S, SKIPPED, STEP, Gap, lacks_zone
 
 SIGHTING_GAP_S = 3.0
 """Someone hidden for longer than this starts a new sighting."""
@@ -28,6 +29,7 @@ class Span:
     duration_s: float | None
     start: datetime | None
     end: datetime | None
+    """None where the clock is unknown, and without a zone where only local time is known."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,11 @@ class Sighting(Span):
 @dataclass(frozen=True)
 class Unseen(Span):
     cause: str
+
+    @property
+    def kind(self) -> str:
+        """One of "not recorded", "skipped on request", "could not be decoded" and "not analysed"."""
+        return self.cause.partition(":")[0]
 
 
 @dataclass(frozen=True)
@@ -94,14 +101,36 @@ class Results:
 
     @property
     def complete(self) -> bool:
-        """Whether everything that was recorded was analysed."""
-        return all(gap.cause == NOT_RECORDED for gap in self.gaps)
+        """Whether everything that was recorded and asked for was analysed."""
+        return all(gap.cause.startswith((NOT_RECORDED, SKIPPED)) for gap in self.gaps)
+
+    @property
+    def cameras_without_footage(self) -> list[str]:
+        filmed = set(self.cameras)
+        return [camera["id"] for camera in self.settings["cameras"] if camera["id"] not in filmed]
+
+    def start_of(self, recording: StoredRecording) -> datetime | None:
+        return recording.start and as_shown(recording.start, recording.clock, _zone(self.settings))
+
+
+def as_shown(moment: datetime, clock: str | None, zone: tzinfo | None) -> datetime:
+    """In the site's zone. A local time of an unknown zone claims no offset."""
+    return moment.replace(tzinfo=None) if lacks_zone(clock) else moment.astimezone(zone or moment.tzinfo)
+
+
+def timestamp(moment: datetime) -> float:
+    """Unlike `datetime.timestamp`, it does not put a local time in this machine's zone."""
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+
+
+def _zone(settings: dict[str, Any]) -> tzinfo | None:
+    return ZoneInfo(settings["timezone"]) if settings["timezone"] else None
 
 
 def read_results(store: Store) -> Results:
     seen = read_observations(store)
     settings = store.fact("site")
-    zone = ZoneInfo(settings["timezone"]) if settings["timezone"] else None
+    zone = _zone(settings)
     people, glimpses = _people(store, seen, zone)
     sighting_of = {key: s for person in people for s in person.sightings for key in s.tracklets}
     links = [
@@ -111,7 +140,8 @@ def read_results(store: Store) -> Results:
     ]
     gaps_of = defaultdict(list)
     for row in store.db.execute(select(schema.gaps).order_by(schema.gaps.c.offset_s)):
-        gaps_of[row.recording].append(row)
+        gaps_of[row.recording].append(Gap(row.offset_s, row.duration_s, row.cause))
+    _add_gaps_between(seen.recordings, gaps_of)
     gaps = [
         Unseen(*_span(recording, row.offset_s, row.duration_s, zone), row.cause)
         for recording in seen.recordings
@@ -122,6 +152,25 @@ def read_results(store: Store) -> Results:
     )
 
 
+def _add_gaps_between(recordings: list[StoredRecording], gaps_of: dict[int, list[Gap]]) -> None:
+    """Time that none of a camera's recordings, nor their own gaps, accounts for. It counts to the one before."""
+    unclocked = {recording.camera for recording in recordings if not recording.start}
+    timed = [(each.start.timestamp(), index, each) for index, each in enumerate(recordings) if each.start]
+    latest: dict[tuple[str, bool], tuple[float, float, StoredRecording]] = {}
+    for start_s, _, recording in sorted(timed):
+        clock = recording.camera, lacks_zone(recording.clock)
+        length_s = max([recording.duration_s, *(gap.end_s for gap in gaps_of[recording.id])])
+        if clock in latest:
+            earlier_start_s, earlier_length_s, earlier = latest[clock]
+            hole_s = start_s - earlier_start_s - earlier_length_s
+            if hole_s > SEAM_S:
+                doubt = ": unless in a file whose clock is unknown" * (recording.camera in unclocked)
+                gaps_of[earlier.id].append(Gap(earlier_length_s, hole_s, NOT_RECORDED + doubt))
+            elif -math.inf < hole_s < -length_s:
+                continue  # It lies within the earlier one.
+        latest[clock] = start_s, length_s, recording
+
+
 def _people(store: Store, seen: Observations, zone: tzinfo | None) -> tuple[list[Person], list[Sighting]]:
     owner = {key: (person, glimpse) for key, person, glimpse in store.db.execute(select(schema.members))}
     ids, numbers = seen.ids.tolist(), count(1)
@@ -130,8 +179,8 @@ def _people(store: Store, seen: Observations, zone: tzinfo | None) -> tuple[list
         if ids[row] in owner:
             rows_of[owner[ids[row]]].append(row)
     former = defaultdict(list)
-    for old, leader in store.fact("merged_ids", {}).items():
-        former[leader].append(int(old))
+    for old, leader in store.db.execute(select(schema.people.c.id, schema.people.c.leader)):
+        former[leader].append(old)
 
     def sighting(rows: list[int], person: int | None) -> Sighting:
         offset_s, end_s = float(seen.start_s[rows[0]]), float(seen.end_s[rows[-1]])
@@ -146,7 +195,7 @@ def _people(store: Store, seen: Observations, zone: tzinfo | None) -> tuple[list
         if person is None:
             glimpses += sightings
         else:
-            sightings.sort(key=lambda each: each.start.timestamp() if each.start else np.inf)
+            sightings.sort(key=lambda each: timestamp(each.start) if each.start else np.inf)
             people.append(Person(person, sightings, former[person]))
     return people, glimpses
 
@@ -164,7 +213,7 @@ def _span(
     recording: StoredRecording, offset_s: float, duration_s: float | None, zone: tzinfo | None
 ) -> tuple[str, str, float, float | None, datetime | None, datetime | None]:
     def at(seconds: float) -> datetime | None:
-        return recording.start and later(recording.start, seconds).astimezone(zone or recording.start.tzinfo)
+        return recording.start and as_shown(later(recording.start, seconds), recording.clock, zone)
 
     end = None if duration_s is None else at(offset_s + duration_s)
     return recording.camera, recording.name, offset_s, duration_s, at(offset_s), end

@@ -13,6 +13,7 @@ from sqlalchemy import bindparam, select
 from reid_pipeline.gallery import schema
 from reid_pipeline.gallery.results import Match, Person, Results, Sighting
 from reid_pipeline.gallery.store import Store
+from reid_pipeline.reports.coverage import summarise_cameras
 from reid_pipeline.reports.timeline import Timeline
 
 CROPS_PER_SIGHTING = 4
@@ -45,11 +46,14 @@ class Pictures:
         return [max(part, key=lambda crop: crop.quality) for part in parts]
 
     def address(self, picture: Picture) -> str:
-        jpeg = self._store.db.scalar(_JPEG, {"crop": picture.id})
-        return "data:image/jpeg;base64," + base64.b64encode(jpeg or b"").decode()
+        return jpeg_address(self._store.db.scalar(_JPEG, {"crop": picture.id}) or b"")
 
 
-def write_html(store: Store, results: Results, path: Path) -> None:
+def jpeg_address(jpeg: bytes) -> str:
+    return "data:image/jpeg;base64," + base64.b64encode(jpeg).decode()
+
+
+def templates() -> Environment:
     environment = Environment(
         loader=PackageLoader("reid_pipeline.reports"),
         autoescape=True,
@@ -57,24 +61,33 @@ def write_html(store: Store, results: Results, path: Path) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(length_of_time=length_of_time, position=position, clock=clock)
+    environment.filters.update(length_of_time=length_of_time, position=position, clock=clock, jpeg_address=jpeg_address)
+    return environment
+
+
+def write_html(store: Store, results: Results, path: Path) -> None:
     links_of: dict[int | None, list[Match]] = defaultdict(list)
     for link in sorted(results.links, key=lambda link: link.score):
         if link.confident:
             links_of[link.first.person].append(link)
-    page = environment.get_template("report.html").stream(
-        title=store.fact("title"),
-        note=store.fact("note"),
-        results=results,
-        sightings=[sighting for person in results.people for sighting in person.sightings],
-        matched=[person for person in results.people if len(person.cameras) > 1],
-        unmatched=[person for person in results.people if len(person.cameras) == 1],
-        links_of=links_of,
-        possible=sorted((link for link in results.links if not link.confident), key=lambda link: -link.score),
-        timeline=Timeline(results),
-        pictures=Pictures(store),
-        route=route,
-        crops_each=lambda person: max(1, min(CROPS_PER_SIGHTING, CROPS_PER_PERSON // len(person.sightings))),
+    page = (
+        templates()
+        .get_template("report.html")
+        .stream(
+            title=store.fact("title"),
+            note=store.fact("note"),
+            results=results,
+            sightings=[sighting for person in results.people for sighting in person.sightings],
+            matched=[person for person in results.people if len(person.cameras) > 1],
+            unmatched=[person for person in results.people if len(person.cameras) == 1],
+            links_of=links_of,
+            possible=sorted((link for link in results.links if not link.confident), key=lambda link: -link.score),
+            cameras=summarise_cameras(results),
+            timeline=Timeline(results),
+            pictures=Pictures(store),
+            route=route,
+            crops_each=lambda person: max(1, min(CROPS_PER_SIGHTING, CROPS_PER_PERSON // len(person.sightings))),
+        )
     )
     with path.open("w", encoding="utf-8") as file:
         file.writelines(page)
@@ -82,7 +95,8 @@ def write_html(store: Store, results: Results, path: Path) -> None:
 
 def route(person: Person) -> tuple[list[str], bool]:
     """The cameras, and whether their order is known."""
-    if any(sighting.start is None for sighting in person.sightings):
+    starts = [sighting.start for sighting in person.sightings if sighting.start]
+    if len(starts) < len(person.sightings) or len({not start.tzinfo for start in starts}) > 1:
         return person.cameras, len(person.cameras) == 1
     return [camera for camera, _ in groupby(sighting.camera for sighting in person.sightings)], True
 

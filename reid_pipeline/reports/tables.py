@@ -40,16 +40,20 @@ def write_json(results: Results, path: Path) -> None:
             }
             for link in results.links
         ],
-        "gaps": [_describe_span(gap) | {"cause": gap.cause} for gap in results.gaps],
+        "complete": results.complete,
+        "gaps": [_describe_span(gap) | {"kind": gap.kind, "cause": gap.cause} for gap in results.gaps],
         "recordings": [
             {
                 "camera": recording.camera,
                 "recording": recording.name,
-                "start": _iso(recording.start),
+                "start": _iso(results.start_of(recording)),
+                "clock": recording.clock,
                 "duration_s": round(recording.duration_s, 3),
                 "frames": recording.frames,
                 "width": recording.width,
                 "height": recording.height,
+                "dropped": recording.dropped,
+                "notes": recording.notes,
             }
             for recording in results.recordings
         ],

@@ -5,7 +5,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 
-from reid_pipeline.gallery.results import Results, Span
+from reid_pipeline.gallery.results import Results, Span, timestamp
+from reid_pipeline.records import NOT_RECORDED, SKIPPED
+
+_STYLES = {NOT_RECORDED: "unrecorded", SKIPPED: "skipped"}
 
 
 @dataclass(frozen=True)
@@ -20,20 +23,22 @@ class Timeline:
 
     def __init__(self, results: Results) -> None:
         lengths = {(recording.camera, recording.name): recording.duration_s for recording in results.recordings}
-        self.gaps: dict[str, list[Span]] = defaultdict(list)
+        self.gaps: dict[str, dict[str, list[Span]]] = defaultdict(lambda: defaultdict(list))
+        """By camera, then by the style in which they are drawn."""
         for gap in results.gaps:
             key = gap.camera, gap.recording
             lengths[key] = max(lengths[key], gap.offset_s + (gap.duration_s or 0))
-            self.gaps[gap.camera].append(gap)
-        starts = [recording.start for recording in results.recordings if recording.start]
-        self.start: datetime | None = min(starts) if len(starts) == len(results.recordings) else None
+            self.gaps[gap.camera][_STYLES.get(gap.kind, "gap")].append(gap)
+        starts = [start for recording in results.recordings if (start := results.start_of(recording))]
+        comparable = len(starts) == len(results.recordings) and len({not start.tzinfo for start in starts}) == 1
+        self.start: datetime | None = min(starts, key=timestamp) if comparable else None
         self._origin_s: dict[tuple[str, str], float] = {}
         self._footage: dict[str, list[tuple[float, float]]] = defaultdict(list)
         for recording in results.recordings:
             earlier = self._footage[recording.camera]
             origin_s = sum(earlier[-1]) if earlier else 0.0
             if self.start and recording.start:
-                origin_s = (recording.start - self.start).total_seconds()
+                origin_s = recording.start.timestamp() - timestamp(self.start)
             self._origin_s[recording.camera, recording.name] = origin_s
             earlier.append((origin_s, lengths[recording.camera, recording.name]))
         self.length_s = max([sum(part) for parts in self._footage.values() for part in parts] + [1e-3])

@@ -1,95 +1,125 @@
-"""Find the cameras of a folder, and the recordings of a camera."""
+"""Find the recordings of each camera."""
 
-import hashlib
-import re
-from collections import Counter
+import logging
+from bisect import bisect_left
+from collections import defaultdict
+from datetime import UTC
+from functools import cache
 from pathlib import Path
 
-from pydantic import ValidationError
-
-from reid_pipeline.config_file import describe
+from reid_pipeline.config_file import load_config
 from reid_pipeline.errors import ReidError
 from reid_pipeline.records import Recording
 from reid_pipeline.settings import Camera, Site
-from reid_pipeline.video.container import is_video
+from reid_pipeline.video.clocks import clocks_of
+from reid_pipeline.video.files import Footage, footage_in, without_snapshots
+from reid_pipeline.video.images import stated_fps
+from reid_pipeline.video.layout import name_of, printable, site_from_folder
+from reid_pipeline.video.names import Named
+from reid_pipeline.video.window import limited
 
-# A file with one of these endings counts even if it is broken, so that the report names it.
-_VIDEO_SUFFIXES = {".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".ts", ".mts", ".m2ts", ".mpg", ".mpeg", ".dav"}
-_VIDEO_SUFFIXES |= {".flv", ".wmv", ".asf", ".h264", ".264", ".h265", ".265", ".hevc"}
-_OTHER_SUFFIXES = {".txt", ".jpg", ".jpeg", ".png", ".json", ".xml", ".yaml", ".yml", ".csv", ".html", ".pdf"}
+log = logging.getLogger(__name__)
+
+EVERY_CHANNEL = "*"
+SAME_EVENT_S = 5.0
 
 
-def site_from_folder(folder: Path) -> Site:
-    """Each video in the folder, and each subfolder that holds videos, is a camera."""
-    if not folder.exists():
-        raise ReidError(f"{folder} does not exist")
-    entries = [folder] if folder.is_file() else _entries(folder)
-    sources = [entry for entry in entries if _videos(entry)]
-    if not sources:
-        raise ReidError(f"no videos found in {folder}")
-    names = [source.name if source.is_dir() else source.stem for source in sources]
-    uses = Counter(name.casefold() for name in names)
-    cameras = [
-        {"id": name if uses[name.casefold()] == 1 else source.name, "source": source}
-        for name, source in zip(names, sources, strict=True)
-    ]
-    try:
-        return Site.model_validate({"cameras": cameras})
-    except ValidationError as error:
-        raise ReidError(f"{folder}: {describe(error)[1]}") from error
+def load_site(folder: str | Path | None, cameras: str | Path | None) -> tuple[Site, Path]:
+    """The site in a folder or a cameras file, and the full path of that."""
+    if (folder is None) == (cameras is None):
+        raise ReidError("give either a folder of recordings or --cameras FILE")
+    path = Path(folder or cameras or ".").expanduser().resolve()
+    is_config = folder is None or path.suffix.lower() in (".yaml", ".yml")
+    return load_config(path, Site) if is_config else site_from_folder(path), path
 
 
 def find_recordings(site: Site) -> list[Recording]:
-    return [recording for camera in site.cameras if not camera.is_live for recording in _recordings(camera, site)]
+    cameras = [camera for camera in site.cameras if not camera.is_live]
+    channels_at = defaultdict(set)
+    for camera in cameras:
+        channels_at[Path(camera.source)].add(camera.channel)
+
+    @cache
+    def named_footage(source: Path, pattern: str | None) -> dict[Footage, Named]:
+        """Without what lies in another camera's source, further down."""
+        found = [Footage(source)] if source.is_file() else footage_in(source)
+        depth = len(source.parts)
+        own = [
+            f for f in found if not any(len(p.parts) > depth and p in channels_at for p in (f.path, *f.path.parents))
+        ]
+        return {footage: name_of(footage, pattern) for footage in without_snapshots(own)}
+
+    recordings, empty, any_clock = [], [], False
+    for camera in cameras:
+        if not (source := Path(camera.source)).exists():
+            raise ReidError(f"camera '{camera.id}': {source} does not exist")
+        found = _of_channel(camera, named_footage(source, camera.name_pattern), channels_at[source])
+        if not found:
+            empty.append(f"camera '{camera.id}': no videos found in {source}")
+            continue
+        own = _recordings(camera, _without_copies(found), site)
+        any_clock |= any(each.start for each in own)
+        own = limited(own, site.analysis, site.timezone or camera.timezone, camera.clock_offset_s)
+        empty += [] if own else [f"camera '{camera.id}': no footage lies between --from and --until"]
+        recordings += own
+    if not recordings and len(cameras) == len(site.cameras):
+        raise ReidError(empty[0])
+    if recordings and site.analysis.limited_by_clock and not any_clock:
+        raise ReidError("no recording's clock is known: give --from and --until as offsets, like 90s or +1:30")
+    for message in empty:
+        log.warning("%s", message)
+    return recordings
 
 
-def _recordings(camera: Camera, site: Site) -> list[Recording]:
-    source = Path(camera.source)
-    if not source.exists():
-        raise ReidError(f"camera '{camera.id}': {source} does not exist")
-    paths = [source] if source.is_file() else _videos(source)
-    if not paths:
-        raise ReidError(f"camera '{camera.id}': no videos found in {source}")
-    start = camera.start
-    if start and len(paths) > 1:
-        raise ReidError(f"camera '{camera.id}': 'start' is the time of one file, but {source} holds {len(paths)}")
-    if start and not start.tzinfo:
-        start = start.replace(tzinfo=site.timezone)
-    return [
-        Recording(camera.id, path, path.relative_to(source.parent).as_posix(), *_size_and_fingerprint(path), start)
-        for path in paths
-    ]
+def _of_channel(camera: Camera, found: dict[Footage, Named], claimed: set[str | None]) -> dict[Footage, Named]:
+    if camera.channel == EVERY_CHANNEL:
+        return found
+    if camera.channel:
+        own = {footage: named for footage, named in found.items() if named.channel == camera.channel}
+    else:
+        own = {footage: named for footage, named in found.items() if not named.channel or named.channel not in claimed}
+    channels = sorted({named.channel for named in (own or found).values() if named.channel})
+    if len(channels) > 1 if own else camera.channel and channels and claimed.isdisjoint(channels):
+        raise ReidError(
+            f"camera '{camera.id}': the names in {camera.source} give the channels {', '.join(channels[:8])}: "
+            f"set 'channel' to one of them, or to '{EVERY_CHANNEL}' if they are one camera"
+        )
+    return own
 
 
-def _size_and_fingerprint(path: Path) -> tuple[int, str]:
-    try:
-        with path.open("rb") as file:
-            file.seek(4096)  # Recorders rewrite the header when they finish a file.
-            return path.stat().st_size, hashlib.sha256(file.read(65536)).hexdigest()[:32]
-    except OSError:
-        return 0, ""  # The reader reports the cause.
+def _without_copies(found: dict[Footage, Named]) -> dict[Footage, Named]:
+    """Some recorders keep each event twice, once small."""
+
+    def wall_s(named: Named) -> float:
+        return named.start.replace(tzinfo=UTC).timestamp() if named.start else 0.0
+
+    main_s = sorted(wall_s(named) for named in found.values() if not named.lesser_copy)
+
+    def is_copy(named: Named) -> bool:
+        nearest = bisect_left(main_s, wall_s(named) - SAME_EVENT_S)
+        return named.lesser_copy and nearest < len(main_s) and main_s[nearest] <= wall_s(named) + SAME_EVENT_S
+
+    return {footage: named for footage, named in found.items() if not is_copy(named)}
 
 
-def _videos(path: Path, above: tuple[Path, ...] = ()) -> list[Path]:
-    if path.is_dir():
-        real = path.resolve()
-        entries = [] if real in above else _entries(path)  # A link back up would never end.
-        return [video for entry in entries for video in _videos(entry, (*above, real))]
-    suffix = path.suffix.lower()
-    if suffix in _OTHER_SUFFIXES or not path.is_file():
-        return []
-    return [path] if suffix in _VIDEO_SUFFIXES or is_video(path) else []
-
-
-def _entries(folder: Path) -> list[Path]:
-    try:
-        visible = [entry for entry in folder.iterdir() if not entry.name.startswith(".")]
-    except OSError as error:
-        raise ReidError(f"cannot read {folder}: {error.strerror}") from error
-    return sorted(visible, key=_natural_order)
-
-
-def _natural_order(path: Path) -> list[str | int]:
-    """So that part2 comes before part10."""
-    parts = re.split(r"([0-9]+)", path.name)
-    return [int(part) if index % 2 else part for index, part in enumerate(parts)]
+def _recordings(camera: Camera, found: dict[Footage, Named], site: Site) -> list[Recording]:
+    recordings = []
+    for footage, clock in zip(found, clocks_of(camera, found, camera.timezone or site.timezone), strict=True):
+        fps = camera.fps or (stated_fps(footage.path) if footage.images else None)
+        shown = footage.images[0] if footage.images else footage.path
+        recordings.append(
+            Recording(
+                camera.id,
+                footage.path,
+                printable(shown.relative_to(Path(camera.source).parent).as_posix()),
+                *footage.size_and_fingerprint(),
+                clock.start,
+                clock.origin,
+                reading=f"fps {fps} aspect {camera.aspect}" if fps or camera.aspect else "",
+                fps=fps,
+                aspect=camera.aspect,
+                images=footage.images,
+            )
+        )
+    # Names such as "2-9-2020, 11.21.12pm" do not sort by time.
+    return sorted(recordings, key=lambda each: each.start.timestamp() if each.start else float("inf"))

@@ -9,6 +9,8 @@ from av.video.reformatter import VideoReformatter
 from reid_pipeline.records import Floats, Pixels
 
 THUMBNAIL_SHRINK = 4
+MOST_STRETCH = 4
+"""A header that claims pixels further from square is not believed."""
 
 
 def detector_side(longest_side: int, wanted: int | None) -> int:
@@ -19,8 +21,15 @@ def detector_side(longest_side: int, wanted: int | None) -> int:
 class Scaler:
     """Turns one recording's frames upright and gives them square pixels and a constant size."""
 
-    def __init__(self, first: av.VideoFrame, pixel_aspect: float, detector_size: int | None) -> None:
+    def __init__(
+        self, first: av.VideoFrame, pixel_aspect: float, detector_size: int | None, aspect: float | None = None
+    ) -> None:
+        """`aspect`, the upright picture's width over its height, outranks `pixel_aspect`."""
         self._quarter_turns = round(first.rotation / 90) % 4
+        if aspect:
+            pixel_aspect = (1 / aspect if self._quarter_turns % 2 else aspect) * first.height / first.width
+        elif not 1 / MOST_STRETCH <= pixel_aspect <= MOST_STRETCH:
+            pixel_aspect = 1
         self._stored_size = np.array([first.width * pixel_aspect, first.height])
         longest = round(self._stored_size.max())
         self.detector_zoom = detector_side(longest, detector_size) / longest

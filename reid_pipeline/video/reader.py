@@ -4,53 +4,73 @@ import heapq
 import math
 import threading
 from collections.abc import Iterator
-from pathlib import Path
 
 import av
 from av.container import InputContainer
 
-from reid_pipeline.records import NOT_RECORDED, Coverage, Gap, Recording
+from reid_pipeline.records import NOT_RECORDED, UNDECODED, Coverage, Gap, Recording
 from reid_pipeline.settings import Analysis
 from reid_pipeline.video.container import UnreadableRecording, claimed_duration_s, open_recording
 from reid_pipeline.video.frame import Frame, Scaler
+from reid_pipeline.video.images import ImageReader
+from reid_pipeline.video.sampling import DEFAULT_FPS, INTERRUPTED, assumed_rate, least_gap_s, slot, within_window
 
-DEFAULT_FPS = 25.0
-LEAST_GAP_S = 1.0
-INTERRUPTED = "not analysed: the run was interrupted"
 # These containers stamp every packet with the time at which it is shown. In others that must be worked out.
 _STAMPED_FORMATS = {"mov", "matroska", "mpegts", "flv", "nut"}
+_RAW_FORMATS = {"h264", "hevc", "m4v", "mpegvideo", "mjpeg", "obu"}
+# Recorders' "1080N" and "Lite" modes store half the columns, and say so nowhere.
+_HALF_WIDTH_SIZES = {(960, 1080), (944, 1080), (640, 720), (1280, 1440), (1296, 1944), (1280, 1944), (1920, 2160)}
 
 
 class RecordingReader:
     """Yields the first frame of every 1/fps seconds. Faults end up in `coverage`, not in exceptions."""
 
-    def __init__(
-        self, path: Path, fps: float, detector_size: int | None = None, stop: threading.Event | None = None
-    ) -> None:
-        self._path, self._fps, self._detector_size = path, fps, detector_size
-        self._stop = stop or threading.Event()
-        self._period_s = 1 / DEFAULT_FPS
+    def __init__(self, recording: Recording, analysis: Analysis, stop: threading.Event) -> None:
+        self._recording, self._fps, self._detector_size = recording, analysis.fps, analysis.detector_size
+        self._stop = stop
+        self.period_s = 1 / DEFAULT_FPS
         self._pending: list[float] = []
         """A heap of the times of packets whose frames have not come out of the decoder."""
         self._origin_s = 0.0
         self._decoded_until_s = 0.0
-        self.coverage = Coverage()
+        self._reached_until = False
+        self.coverage = Coverage(notes=list(recording.notes))
 
     def __iter__(self) -> Iterator[Frame]:
+        coverage = self.coverage
         try:
-            container = open_recording(self._path)
+            container = open_recording(self._recording.path)
         except UnreadableRecording as error:
-            self.coverage.gaps.append(Gap(0.0, None, f"could not be decoded: {error}"))
+            coverage.gaps.append(Gap(0.0, None, f"{UNDECODED}: {error}"))
             return
         with container:
+            self._find_rate(container)
             yield from self._frames(container)
-            self._account_for_end(claimed_duration_s(container))
+            length_s = None if _format(container) in _RAW_FORMATS else claimed_duration_s(container)
+            if self._reached_until:
+                # So that the frames of the camera's next recording keep their numbers.
+                coverage.frames = max(coverage.frames, container.streams.video[0].frames)
+                length_s = length_s if length_s and length_s > self._recording.until_s else None
+            else:
+                self._account_for_end(length_s)
+                length_s = max(length_s or 0, coverage.duration_s)
+            coverage.gaps = within_window(coverage.gaps, self._recording, length_s)
+
+    def _find_rate(self, container: InputContainer) -> None:
+        stream = container.streams.video[0]
+        if _format(container) not in _RAW_FORMATS:
+            self.period_s = 1 / float(stream.guessed_rate or stream.average_rate or DEFAULT_FPS)
+            return
+        own = stream.codec_context.framerate
+        fps = self._recording.fps or float(own or DEFAULT_FPS)
+        self.period_s = 1 / fps
+        if not self._recording.fps:
+            self.coverage.notes.append(assumed_rate(fps, "the stream's own rate" if own else "a guess"))
 
     def _frames(self, container: InputContainer) -> Iterator[Frame]:
         stream = container.streams.video[0]
         stream.thread_type = "AUTO"
-        self._period_s = 1 / float(stream.guessed_rate or stream.average_rate or DEFAULT_FPS)
-        stamped = container.format.name.split(",")[0] in _STAMPED_FORMATS
+        stamped = _format(container) in _STAMPED_FORMATS
         scaler, last_slot = None, -1
         for decoded in self._decode(container, stamped):
             if not self._pending:
@@ -62,25 +82,29 @@ class RecordingReader:
                 continue
             self._note_undecoded(offset_s)
             self._decoded_until_s = self.coverage.duration_s
-            if scaler is None:
-                scaler = Scaler(decoded, float(stream.sample_aspect_ratio or 1), self._detector_size)
-                self.coverage.width, self.coverage.height = scaler.width, scaler.height
-            if self._slot(offset_s) > last_slot:
+            scaler = scaler or self._scaler(decoded, float(stream.sample_aspect_ratio or 1))
+            if offset_s >= self._recording.until_s - 1e-6:
+                self._reached_until = True
+                return
+            if self._slot(offset_s) > last_slot and offset_s >= self._recording.from_s - 1e-6:
                 last_slot = self._slot(offset_s)
                 yield Frame(self.coverage.frames, offset_s, decoded, scaler)
+
+    def _scaler(self, first: av.VideoFrame, pixel_aspect: float) -> Scaler:
+        scaler = Scaler(first, pixel_aspect, self._detector_size, self._recording.aspect)
+        self.coverage.width, self.coverage.height = size = scaler.width, scaler.height
+        if size in _HALF_WIDTH_SIZES and not self._recording.aspect:
+            likely = "4:3" if size[1] == 1944 else "16:9"
+            self.coverage.notes.append(
+                f"{size[0]}x{size[1]} is usually a picture stored at half its width: "
+                f"if people look thin, set the camera's 'aspect: {likely}'"
+            )
+        return scaler
 
     def _decode(self, container: InputContainer, stamped: bool) -> Iterator[av.VideoFrame]:
         codec = container.streams.video[0].codec_context
         earliest_in_slot: dict[int, float] = {}
-        seen_key_frame = False
-        for packet, time_s in self._packets(container):
-            seen_key_frame |= packet.is_keyframe
-            if not packet.is_discard:
-                if not self.coverage.frames:
-                    self._origin_s = min([time_s, *self._pending[:1]])
-                heapq.heappush(self._pending, time_s)
-            if not seen_key_frame:
-                continue
+        for packet, time_s in self._decodable(container):
             # A frame that neither we nor later frames need is not decoded at all.
             slot = self._slot(time_s - self._origin_s)
             needed = time_s < earliest_in_slot.get(slot, math.inf)
@@ -90,11 +114,51 @@ class RecordingReader:
             yield from _decode_packet(codec, packet)
         yield from _decode_packet(codec, None)
 
+    def _decodable(self, container: InputContainer) -> Iterator[tuple[av.Packet, float]]:
+        """Packets from the last key frame before the part that is wanted. Earlier ones are only counted."""
+        self._seek(container)
+        held: list[tuple[av.Packet, float]] = []
+        begun = False
+        for packet, time_s in self._packets(container):
+            if not packet.is_discard and not self.coverage.frames:
+                self._origin_s = min([time_s, *self._pending[:1]])
+            early_s = self._recording.from_s - (time_s - self._origin_s)
+            if not begun and packet.is_keyframe and (early_s >= 0 or not held):
+                self._count_frames_until(math.inf)
+                held = [(packet, time_s)]
+            elif held:
+                held.append((packet, time_s))
+            if not packet.is_discard:
+                heapq.heappush(self._pending, time_s)
+            if begun:
+                yield packet, time_s
+            if held and (early_s <= 0 or not self._recording.from_s):
+                begun = True
+                yield from held
+                held = []
+
+    def _seek(self, container: InputContainer) -> None:
+        """Only where an index lists every frame. Elsewhere a jump would lose frame numbers and restarted stamps."""
+        stream = container.streams.video[0]
+        if not self._recording.from_s or _format(container) != "mov" or not stream.time_base:
+            return
+        index, first = stream.index_entries, stream.start_time or 0
+        if not stream.frames or len(index) != stream.frames:
+            return
+        # The index holds times of decoding, which run a little ahead of those of showing.
+        key = index.search_timestamp(first + int((self._recording.from_s - 2) / stream.time_base))
+        if key <= 0 or not (before := sum(not index[number].is_discard for number in range(key))):
+            return
+        container.seek(index[key].timestamp + first - index[key - before].timestamp, stream=stream)
+        self._origin_s = float(first * stream.time_base)
+        self.coverage.frames, self.coverage.duration_s = before, before * self.period_s
+
     def _packets(self, container: InputContainer) -> Iterator[tuple[av.Packet, float]]:
         """Packets with their times in seconds, restamped where the recorder's clock went back."""
         stream = container.streams.video[0]
         tick_s = float(stream.time_base or 1)
-        shift, last_dts, latest_s = 0, None, -self._period_s
+        shift, last_dts, latest_s = 0, None, -self.period_s
+        raw, stamped = _format(container) in _RAW_FORMATS, _format(container) in _STAMPED_FORMATS
         try:
             for packet in container.demux(stream):
                 if self._stop.is_set():
@@ -104,12 +168,14 @@ class RecordingReader:
                 if packet.dts is not None:
                     if last_dts is not None and packet.dts + shift < last_dts:
                         shown = packet.dts if packet.pts is None else packet.pts
-                        shift = round((latest_s + self._period_s) / tick_s) - shown
+                        shift = round((latest_s + self.period_s) / tick_s) - shown
                     last_dts = packet.dts = packet.dts + shift
                 if packet.pts is not None:
                     packet.pts += shift
-                stamp = packet.dts if packet.pts is None else packet.pts
-                time_s = latest_s + self._period_s if stamp is None else stamp * tick_s
+                # Where only some packets are stamped, times of decoding are the ones that can be filled in.
+                by_dts = packet.pts is None or (not stamped and last_dts is not None)
+                stamp = packet.dts if by_dts else packet.pts
+                time_s = latest_s + self.period_s if stamp is None or raw else stamp * tick_s
                 latest_s = max(latest_s, time_s)
                 yield packet, time_s
         except av.FFmpegError:
@@ -119,20 +185,20 @@ class RecordingReader:
         """Count pending frames up to this time, noting holes between them. Gives the last one's offset."""
         offset_s = None
         while self._pending and self._pending[0] <= time_s + 1e-6:
-            offset_s = max(heapq.heappop(self._pending) - self._origin_s, self.coverage.duration_s - self._period_s, 0)
+            offset_s = max(heapq.heappop(self._pending) - self._origin_s, self.coverage.duration_s - self.period_s, 0)
             hole_s = offset_s - self.coverage.duration_s
             if hole_s >= self._least_gap_s:
                 self._note_undecoded(self.coverage.duration_s)
                 self.coverage.gaps.append(Gap(self.coverage.duration_s, hole_s, NOT_RECORDED))
                 self._decoded_until_s = offset_s
             self.coverage.frames += 1
-            self.coverage.duration_s = offset_s + self._period_s
+            self.coverage.duration_s = offset_s + self.period_s
         return offset_s
 
     def _note_undecoded(self, until_s: float) -> None:
         lost_s = until_s - self._decoded_until_s
         if lost_s >= max(self._least_gap_s, 2 / self._fps):
-            self.coverage.gaps.append(Gap(self._decoded_until_s, lost_s, "could not be decoded: damaged video"))
+            self.coverage.gaps.append(Gap(self._decoded_until_s, lost_s, f"{UNDECODED}: damaged video"))
 
     def _account_for_end(self, claimed_s: float | None) -> None:
         coverage = self.coverage
@@ -140,24 +206,27 @@ class RecordingReader:
         missing_s = None if claimed_s is None else claimed_s - coverage.duration_s
         if self._stop.is_set():
             coverage.gaps.append(Gap(coverage.duration_s, missing_s and max(missing_s, 0), INTERRUPTED))
-        elif not coverage.width:
-            coverage.gaps = [Gap(0.0, claimed_s, "could not be decoded: no frame is readable")]
+        elif not coverage.width and coverage.duration_s >= self._recording.from_s:
+            coverage.gaps = [Gap(0.0, claimed_s, f"{UNDECODED}: no frame is readable")]
         else:
             self._note_undecoded(coverage.duration_s)
             if missing_s and missing_s >= self._least_gap_s:
-                coverage.gaps.append(Gap(coverage.duration_s, missing_s, "could not be decoded: the file is cut short"))
+                coverage.gaps.append(Gap(coverage.duration_s, missing_s, f"{UNDECODED}: the file is cut short"))
 
     @property
     def _least_gap_s(self) -> float:
-        return max(LEAST_GAP_S, 2 * self._period_s)
+        return least_gap_s(self.period_s)
 
     def _slot(self, offset_s: float) -> int:
-        # A quarter of a frame's grace, so that rounded stamps do not slip into the slot before.
-        return math.floor((offset_s + self._period_s / 4) * self._fps)
+        return slot(offset_s, self.period_s, self._fps)
 
 
-def open_reader(recording: Recording, analysis: Analysis, stop: threading.Event) -> RecordingReader:
-    return RecordingReader(recording.path, analysis.fps, analysis.detector_size, stop)
+def open_reader(recording: Recording, analysis: Analysis, stop: threading.Event) -> RecordingReader | ImageReader:
+    return (ImageReader if recording.images else RecordingReader)(recording, analysis, stop)
+
+
+def _format(container: InputContainer) -> str:
+    return container.format.name.split(",")[0]
 
 
 def _decode_packet(codec: av.VideoCodecContext, packet: av.Packet | None) -> list[av.VideoFrame]:

@@ -1,19 +1,10 @@
 import numpy as np
 import pytest
 
+from reid_pipeline.video import container, reader
 from reid_pipeline.video.frame import detector_side
-from reid_pipeline.video.reader import RecordingReader
 from tests.staging import write_video
-
-
-def ramp(count):
-    """Frame i has the grey level 2i, so that a frame tells which it is."""
-    return [np.full((64, 96, 3), 2 * index, np.uint8) for index in range(count)]
-
-
-def read(path, fps=5):
-    reader = RecordingReader(path, fps)
-    return list(reader), reader.coverage
+from tests.video.reading import ramp, read
 
 
 @pytest.mark.parametrize("suffix", ["mp4", "mkv", "ts", "avi", "h264"])
@@ -60,3 +51,44 @@ def test_a_playlist_opens_nothing_else(tmp_path):
 
 def test_frames_are_never_enlarged_for_the_detector():
     assert [detector_side(side, None) for side in (360, 768, 1920, 3840)] == [360, 640, 960, 1280]
+
+
+@pytest.mark.parametrize("suffix", ["mp4", "mkv", "ts", "avi", "h264"])
+def test_a_part_is_read_without_decoding_the_rest(tmp_path, monkeypatch, suffix):
+    path, decode, calls = write_video(tmp_path / f"a.{suffix}", ramp(120)), reader._decode_packet, []
+    monkeypatch.setattr(reader, "_decode_packet", lambda *given: calls.append(1) or decode(*given))
+    frames, coverage = read(path, from_s=7, until_s=8)
+    assert [frame.number for frame in frames] == [71, 73, 75, 77, 79]
+    assert [frame.image.mean() for frame in frames] == pytest.approx([140, 144, 148, 152, 156], abs=2.5)
+    assert [(gap.offset_s, gap.cause) for gap in coverage.gaps] == [
+        (0, "skipped on request"),
+        (8, "skipped on request"),
+    ]
+    assert len(calls) < 70
+
+
+def test_a_raw_stream_runs_at_its_own_rate_or_the_cameras(tmp_path):
+    path = write_video(tmp_path / "a.h264", ramp(40), fps=10)
+    own, given = read(path)[1], read(path, fps=20)[1]
+    assert (own.duration_s, given.duration_s) == pytest.approx((4, 2))
+    assert "10 frames a second" in own.notes[0] and given.notes == []
+
+
+def test_half_width_footage_gets_advice_and_aspect_widens_it(tmp_path):
+    path = write_video(tmp_path / "a.mp4", [np.zeros((1080, 960, 3), np.uint8)])
+    assert "aspect: 16:9" in read(path)[1].notes[0]
+    [frame], coverage = read(path, aspect=16 / 9)
+    assert frame.full.shape == (1080, 1920, 3) and coverage.notes == []
+
+
+def test_frames_past_the_limit_are_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(container, "MAX_PIXELS", 1000)
+    frames, coverage = read(write_video(tmp_path / "a.mp4", ramp(2)))
+    assert not frames and "96x64 are past the limit" in coverage.gaps[0].cause
+
+
+def test_an_hls_playlist_opens_nothing_else(tmp_path):
+    write_video(tmp_path / "other.ts", ramp(10))
+    (tmp_path / "a.m3u8").write_text("#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:1,\nother.ts\n#EXT-X-ENDLIST\n")
+    frames, coverage = read(tmp_path / "a.m3u8")
+    assert not frames and "not a video" in coverage.gaps[0].cause

@@ -1,36 +1,35 @@
 """Which tracklets' times can be compared.
 
-A reel is footage on one clock: all of a camera's recordings whose start is known, or one recording whose start is not.
+A reel is footage on one clock: all of a camera's recordings whose start is known, or a recording whose start is not,
+with those that are seen to carry on from it.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
+from reid_pipeline.gallery.linking.seams import carried_on
 from reid_pipeline.gallery.observations import Observations
 from reid_pipeline.pairs import distinct, grouped, keys_of, overlapping, starting_between
-from reid_pipeline.records import Floats, Ints
-
-MOST_SEAM_OVERLAP_S = 2.0
-"""Recorders' names give whole seconds, so adjoining files can seem to overlap. Such files are laid end to end."""
+from reid_pipeline.records import SEAM_S, Floats, Ints, lacks_zone
 
 
 @dataclass(frozen=True)
 class Reel:
     camera: str
     name: str | None
-    """The recording's name, or None if the reel is on the site's clock."""
+    """The first recording's name, or None if the reel is on the site's clock."""
     rows: Ints
     span_s: tuple[float, float]
 
 
 class Reels:
     def __init__(self, seen: Observations) -> None:
-        names = [(each.camera, None if each.start else each.name) for each in seen.recordings]
+        names, origins = _lay_out(seen)
         numbers = {name: number for number, name in enumerate(dict.fromkeys(names))}
         reel_of_recording = np.array([numbers[name] for name in names])
-        origins = _origins_s(seen)
         ends = origins + [recording.duration_s for recording in seen.recordings]
+        self._recording = seen.recording
         self.of: Ints = reel_of_recording[seen.recording]
         self.origin_s: Floats = origins[seen.recording]
         """What to add to a tracklet's offsets to get its reel's time."""
@@ -44,23 +43,36 @@ class Reels:
         self._shift_s = self.of * (self.end_s.max() + 1e4)
 
     def seen_together(self) -> Ints:
-        """Keys of the pairs that one camera saw at once."""
+        """Keys of the pairs that one recording shows at once. Where two files overlap, they may be one person."""
         spans = (self.start_s + self._shift_s, self.end_s + self._shift_s)
         first, second = overlapping(spans, spans)
-        return distinct(keys_of(first, second)[first < second])
+        return distinct(keys_of(first, second)[(first < second) & (self._recording[first] == self._recording[second])])
 
     def soon_after(self, within_s: float) -> tuple[Ints, Ints]:
         ends = self.end_s + self._shift_s
         return starting_between(self.start_s + self._shift_s, ends + 1e-3, ends + within_s)
 
 
-def _origins_s(seen: Observations) -> Floats:
-    known = sorted((each.start.timestamp(), index) for index, each in enumerate(seen.recordings) if each.start)
-    origins = np.zeros(len(seen.recordings))
-    last_end_s: dict[str, float] = {}
+def _lay_out(seen: Observations) -> tuple[list[tuple[str, str | None]], Floats]:
+    """For each recording, its reel's camera and name, and where on that reel it starts."""
+    recordings = seen.recordings
+    names: list[tuple[str, str | None]] = [(each.camera, each.name) for each in recordings]
+    origins = np.zeros(len(recordings))
+    for index in sorted(carried_on(seen)):
+        names[index], origins[index] = names[index - 1], origins[index - 1] + recordings[index - 1].duration_s
+    known = sorted((each.start.timestamp(), index) for index, each in enumerate(recordings) if each.start)
+    # Local times of an unknown zone can be compared with each other, but not with true times.
+    mixed = len({lacks_zone(recordings[index].clock) for _, index in known}) > 1
+    first_local: dict[str, tuple[str, float]] = {}
+    last_end_s: dict[tuple[str, str | None], float] = {}
     for stamp, index in known:
-        recording, origin_s = seen.recordings[index], stamp - known[0][0]
-        if 0 < last_end_s.get(recording.camera, 0) - origin_s <= MOST_SEAM_OVERLAP_S:
-            origin_s = last_end_s[recording.camera]
-        origins[index], last_end_s[recording.camera] = origin_s, origin_s + recording.duration_s
-    return origins
+        recording = recordings[index]
+        name, zero = None, known[0][0]
+        if mixed and lacks_zone(recording.clock):
+            name, zero = first_local.setdefault(recording.camera, (recording.name, stamp))
+        names[index] = reel = recording.camera, name
+        origin_s = stamp - zero
+        if 0 < last_end_s.get(reel, 0) - origin_s <= SEAM_S:  # Files that seem to overlap are laid end to end.
+            origin_s = last_end_s[reel]
+        origins[index], last_end_s[reel] = origin_s, origin_s + recording.duration_s
+    return names, origins

@@ -1,0 +1,60 @@
+"""Apply --from and --until to a camera's recordings."""
+
+import math
+from dataclasses import replace
+from datetime import UTC, datetime, tzinfo
+
+from reid_pipeline.errors import ReidError
+from reid_pipeline.records import Recording, lacks_zone
+from reid_pipeline.settings import Analysis
+from reid_pipeline.times import in_zone
+from reid_pipeline.video.container import read_header
+
+WHOLE = "its clock is unknown, so the clock times of --from and --until do not limit it"
+
+
+def limited(
+    recordings: list[Recording], analysis: Analysis, zone: tzinfo | None, clock_offset_s: float
+) -> list[Recording]:
+    """Those that reach into the time asked for, each with its part of it."""
+    if analysis.since is None and analysis.until is None:
+        return recordings
+
+    def offset_s(limit: datetime | float | None, recording: Recording, unlimited: float) -> float:
+        if isinstance(limit, datetime):
+            if not recording.start:
+                return unlimited
+            return _instant(limit, recording, zone).timestamp() - recording.start.timestamp() - clock_offset_s
+        return unlimited if limit is None else limit
+
+    windows = [(offset_s(analysis.since, each, 0), offset_s(analysis.until, each, math.inf)) for each in recordings]
+    latest_begun_s = min((from_s for from_s, _ in windows if from_s > 0), default=0)
+    kept = []
+    for recording, (from_s, until_s) in zip(recordings, windows, strict=True):
+        if until_s <= 0:
+            continue
+        if from_s > 0:
+            header = read_header(recording.path)
+            # An estimated length is believed only once the next file has begun.
+            if from_s >= (header.duration_s or 0) and (header.states_length or from_s > latest_begun_s):
+                continue
+        from_s = max(from_s, 0)
+        notes = (WHOLE,) if analysis.limited_by_clock and not recording.start else ()
+        reading = recording.reading + (f" from {from_s:.3f} until {until_s:.3f}")
+        kept.append(replace(recording, from_s=from_s, until_s=until_s, notes=recording.notes + notes, reading=reading))
+    return kept
+
+
+def _instant(limit: datetime, recording: Recording, zone: tzinfo | None) -> datetime:
+    if lacks_zone(recording.clock) and not limit.tzinfo:
+        return limit.replace(tzinfo=UTC)
+    if lacks_zone(recording.clock):
+        raise ReidError(f"{recording.name} is named in local time: set 'timezone', or give {limit} without its offset")
+    if limit.tzinfo:
+        return limit
+    if not zone:
+        raise ReidError(f"{limit} could be in any time zone: set 'timezone', or add an offset such as +01:00")
+    try:
+        return in_zone(limit, zone)
+    except ValueError as error:
+        raise ReidError(f"{error}: add an offset such as +01:00") from None
