@@ -97,9 +97,7 @@ class _Document:
             root = yaml.compose(data, yaml.SafeLoader)
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
-            secret = error.problem_mark and _MAY_HOLD_SECRET.search("".join(_around(error.problem_mark)))
-            problem = "check the indentation, and put the value in single quotes" if secret else error.problem
-            raise ReidError(f"{path}, line {line}: not valid YAML: {problem}") from None
+            raise ReidError(f"{path}, line {line}: not valid YAML: {_syntax_problem(error)}") from None
         except yaml.YAMLError as error:
             raise ReidError(f"{path} is not UTF-8 text: {first_line(error)}") from error
         except RecursionError as error:
@@ -153,6 +151,16 @@ class _Document:
                 raise self.error(place, f"'{key.value}' is given twice")
             values[key.value] = self._plain(value, place, key.start_mark)
         return values
+
+
+def _syntax_problem(error: yaml.MarkedYAMLError) -> str | None:
+    text = "".join(_around(error.problem_mark)) if error.problem_mark else ""
+    if "\t" in text or "\xa0" in text:
+        return "use plain spaces, not tabs or no-break spaces"
+    # PyYAML's text can quote a piece of the value.
+    return (
+        "check the indentation, and put the value in single quotes" if _MAY_HOLD_SECRET.search(text) else error.problem
+    )
 
 
 def _around(mark: Any) -> tuple[str, str]:

@@ -42,6 +42,11 @@ class Recording:
     images: tuple[Path, ...] = field(default=(), compare=False, repr=False)
     """The frames, if `path` is a folder of pictures."""
 
+    @property
+    def path_text(self) -> str:
+        """Valid text even where the path's bytes are not UTF-8."""
+        return str(self.path).encode(errors="backslashreplace").decode()
+
 
 # How the causes of gaps begin.
 NOT_RECORDED = "not recorded"

@@ -31,19 +31,19 @@ from reid_pipeline.times import in_zone, name_regex, parse_limit, parse_time
 MAX_CAMERAS = 10_000
 
 
-def _beside_file(path: Path, info: ValidationInfo) -> Path:
+def _beside_file(path: str | Path, info: ValidationInfo) -> Path:
     folder = info.context["folder"] if info.context else Path.cwd()
-    return folder / path.expanduser()
+    return folder / os.path.expanduser(path)  # noqa: PTH111 (Path's would expand ./~ too)
 
 
 def _file_or_stream(source: Any, info: ValidationInfo) -> Path | str:
     if not isinstance(source, str | Path) or not str(source):
         raise ValueError("should be a file, a folder or a stream's address")
-    return str(source) if is_stream(str(source)) else _beside_file(Path(source), info)
+    return str(source) if is_stream(str(source)) else _beside_file(source, info)
 
 
 def _name_or_path(text: str, info: ValidationInfo) -> str:
-    path = _beside_file(Path(text), info)
+    path = _beside_file(text, info)
     return str(path) if path.exists() else text
 
 

@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import socket
+import sys
 
 import pytest
 from hypothesis import given
@@ -117,3 +119,23 @@ def test_check_shows_each_camera_and_names_bad_files(command, export, tmp_path):
     page = (tmp_path / "check.html").read_text()
     assert page.count("data:image/jpeg") == 2 and "<b>" not in page
     assert "exists" in command("check", export, "--to", tmp_path / "site/<b>.mp4")[2]
+
+
+def test_check_names_a_live_camera_that_is_down_and_not_its_password(command, tmp_path):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        (tmp_path / "c.yaml").write_text(
+            f"cameras:\n- id: a\n  source: rtsp://u:zq9@127.0.0.1:{closed.getsockname()[1]}/a"
+        )
+        status, out, errors = command("check", "--cameras", tmp_path / "c.yaml", "--to", tmp_path / "c.html")
+    assert status == 3 and "refused" in out and "zq9" not in out + errors + (tmp_path / "c.html").read_text()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+def test_a_name_that_is_not_utf8_is_analysed_and_exported(stand_ins, export, tmp_path):
+    (tmp_path / "site").mkdir()
+    shutil.copy(export / "D02_20260314093030.mp4", tmp_path / "site/caf\udce9.mp4")
+    reid_pipeline.run(tmp_path / "site", out=tmp_path / "run")
+    assert [
+        person.cameras for person in reid_pipeline.export(tmp_path / "run", "json", tmp_path / "a.json").people
+    ] == [["caf?"]]

@@ -40,7 +40,7 @@ def test_yaml_does_not_retype_a_name(tmp_path, name):
         (CLEAN.replace("timezone: Europe/Zurich\n", ""), "line 4: start: needs the site's 'timezone'"),
         (CLEAN.replace("2026-03-14", "03/04/2026"), "line 5: start"),
         (CLEAN + "  - {id: COUR ARRIÈRE, source: b}\n", "line 6: id: two cameras"),
-        ("cameras:\n\t- id: a\n", "line 2: not valid YAML"),
+        ("cameras:\n\t- id: a\n", "line 2: not valid YAML: use plain spaces"),
         ("cameras:\n  - id: a\n", "line 2: source: is required"),
         (CLEAN + "routes:\n- between: [Cour arrière, hal]\n", "line 7: between: no camera is called 'hal'"),
         (CLEAN + "    ground_points: [{pixel: [0, 0], ground: [0, 0]}]\n", "line 6: ground_points: needs four"),

@@ -58,7 +58,7 @@ class Store:
         table = schema.recordings
         stored = {(row.camera, row.name): row for row in self.db.execute(select(table))}
         last_position = max((row.position for row in stored.values()), default=0)
-        present = {str(recording.path) for recording in recordings}
+        present = {recording.path_text for recording in recordings}
         renamed = {
             (row.camera, row.fingerprint, row.size): row
             for row in stored.values()
@@ -156,7 +156,7 @@ def open_store(folder: Path, write: bool = False, create: bool = False) -> Itera
 
 def _columns(recording: Recording) -> dict[str, Any]:
     values = {key: getattr(recording, key) for key in ("camera", "name", "size", "fingerprint", "clock", "reading")}
-    return values | {"path": str(recording.path), "start": recording.start and recording.start.isoformat()}
+    return values | {"path": recording.path_text, "start": recording.start and recording.start.isoformat()}
 
 
 def _configure(connection: Any, _: Any) -> None:

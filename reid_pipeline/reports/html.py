@@ -89,7 +89,7 @@ def write_html(store: Store, results: Results, path: Path) -> None:
             crops_each=lambda person: max(1, min(CROPS_PER_SIGHTING, CROPS_PER_PERSON // len(person.sightings))),
         )
     )
-    with path.open("w", encoding="utf-8") as file:
+    with path.open("w", encoding="utf-8", errors="replace") as file:
         file.writelines(page)
 
 

@@ -61,7 +61,7 @@ def write_json(results: Results, path: Path) -> None:
         "models": results.models,
         "settings": results.settings,
     }
-    with path.open("w", encoding="utf-8") as file:
+    with path.open("w", encoding="utf-8", errors="replace") as file:
         json.dump(document, file, indent=1, ensure_ascii=False)
 
 

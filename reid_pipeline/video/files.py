@@ -10,7 +10,7 @@ from reid_pipeline.video.images import IMAGE_SUFFIXES, sequences_among
 
 # A file with one of these endings counts even if it is broken, so that the report names it.
 _VIDEO_SUFFIXES = {".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".ts", ".mts", ".m2ts", ".mpg", ".mpeg", ".dav"}
-_VIDEO_SUFFIXES |= {".flv", ".wmv", ".asf", ".h264", ".264", ".h265", ".265", ".hevc"}
+_VIDEO_SUFFIXES |= {".flv", ".wmv", ".asf", ".h264", ".264", ".h265", ".265", ".hevc", ".mjpeg", ".mjpg"}
 _OTHER_SUFFIXES = {".txt", ".json", ".xml", ".yaml", ".yml", ".csv", ".html", ".pdf", ".ini", *IMAGE_SUFFIXES}
 _SYSTEM_FOLDERS = {"lost+found", "System Volume Information", "$RECYCLE.BIN", "@eaDir", "#recycle"}
 

@@ -60,11 +60,9 @@ def _source(folder: Path, footage: Footage) -> Path:
     parts = footage.path.relative_to(folder).parts
     if not parts or (folder / SEQUENCE_INFO).is_file():
         return folder
-    named = name_of(footage)
-    # Recorders sort by date and hour, so such a folder is no camera.
-    dated = is_date_folder(parts[0]) or (named.maker in ("Frigate", "Dahua") and _below_date(folder))
-    return folder if named.start and (dated or (len(parts) == 1 and not footage.images)) else folder / parts[0]
-
-
-def _below_date(folder: Path) -> bool:
-    return any(is_date_folder(part) for part in folder.absolute().parts[-3:])
+    if not (start := name_of(footage).start):
+        return folder / parts[0]
+    # Recorders sort by date and hour, so such a folder is no camera. `folder` may itself lie within their tree.
+    dated = [is_date_folder(part, start) for part in parts[:-1]]
+    within_tree = not any(dated) and not footage.images and not read_name(Path("/", parts[-1])).start
+    return folder if any(dated[:1]) or within_tree or (len(parts) == 1 and not footage.images) else folder / parts[0]

@@ -57,13 +57,23 @@ def read_name(path: Path, pattern: str | None = None) -> Named:
         except ValueError:
             continue  # Digits that only look like a time.
         channel = fields.get("channel") or _label(fields.get("before", ""), fields.get("after", ""))
+        channel = channel or (None if pattern or maker == "Dahua" else _folder_below_date(path, start))
         start = start.replace(tzinfo=UTC) if "utc" in fields else start
         return Named(start, channel, maker, bool(fields.get("summer")), bool(fields.get("lesser")))
     return Named()
 
 
-def is_date_folder(name: str) -> bool:
-    return bool(_DATE_FOLDER.fullmatch(name))
+def is_date_folder(name: str, start: datetime) -> bool:
+    """Of about that time, so that the camera of room 2001 is not taken for a year."""
+    found = _DATE_FOLDER.fullmatch(name)
+    return bool(found and abs(int(found["Y"]) - start.year) <= (len(name) > 4))
+
+
+def _folder_below_date(path: Path, start: datetime) -> str | None:
+    """The camera in 2026-03-14/door/20260314_093000.mp4. Two digits there are a month, day or hour."""
+    name = path.parent.name
+    is_time = is_date_folder(name, start) or (len(name) == 2 and name.isdigit())
+    return name if is_date_folder(path.parent.parent.name, start) and not is_time else None
 
 
 def _label(before: str, after: str) -> str | None:

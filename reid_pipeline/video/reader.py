@@ -14,6 +14,7 @@ from reid_pipeline.video.container import UnreadableRecording, claimed_duration_
 from reid_pipeline.video.frame import Frame, Scaler
 from reid_pipeline.video.images import ImageReader
 from reid_pipeline.video.sampling import DEFAULT_FPS, INTERRUPTED, assumed_rate, least_gap_s, slot, within_window
+from reid_pipeline.video.stamps import without_strays
 
 # These containers stamp every packet with the time at which it is shown. In others that must be worked out.
 _STAMPED_FORMATS = {"mov", "matroska", "mpegts", "flv", "nut"}
@@ -159,27 +160,22 @@ class RecordingReader:
         tick_s = float(stream.time_base or 1)
         shift, last_dts, latest_s = 0, None, -self.period_s
         raw, stamped = _format(container) in _RAW_FORMATS, _format(container) in _STAMPED_FORMATS
-        try:
-            for packet in container.demux(stream):
-                if self._stop.is_set():
-                    return
-                if not packet.size:
-                    continue
-                if packet.dts is not None:
-                    if last_dts is not None and packet.dts + shift < last_dts:
-                        shown = packet.dts if packet.pts is None else packet.pts
-                        shift = round((latest_s + self.period_s) / tick_s) - shown
-                    last_dts = packet.dts = packet.dts + shift
-                if packet.pts is not None:
-                    packet.pts += shift
-                # Where only some packets are stamped, times of decoding are the ones that can be filled in.
-                by_dts = packet.pts is None or (not stamped and last_dts is not None)
-                stamp = packet.dts if by_dts else packet.pts
-                time_s = latest_s + self.period_s if stamp is None or raw else stamp * tick_s
-                latest_s = max(latest_s, time_s)
-                yield packet, time_s
-        except av.FFmpegError:
-            return  # The unread rest is reported against the header's duration.
+        for packet in without_strays(container.demux(stream), tick_s):
+            if self._stop.is_set():
+                return
+            if packet.dts is not None:
+                if last_dts is not None and packet.dts + shift < last_dts:
+                    shown = packet.dts if packet.pts is None else packet.pts
+                    shift = round((latest_s + self.period_s) / tick_s) - shown
+                last_dts = packet.dts = packet.dts + shift
+            if packet.pts is not None:
+                packet.pts += shift
+            # Where only some packets are stamped, times of decoding are the ones that can be filled in.
+            by_dts = packet.pts is None or (not stamped and last_dts is not None)
+            stamp = packet.dts if by_dts else packet.pts
+            time_s = latest_s + self.period_s if stamp is None or raw else stamp * tick_s
+            latest_s = max(latest_s, time_s)
+            yield packet, time_s
 
     def _count_frames_until(self, time_s: float) -> float | None:
         """Count pending frames up to this time, noting holes between them. Gives the last one's offset."""

@@ -1,3 +1,4 @@
+import av
 import numpy as np
 import pytest
 
@@ -92,3 +93,19 @@ def test_an_hls_playlist_opens_nothing_else(tmp_path):
     (tmp_path / "a.m3u8").write_text("#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:1,\nother.ts\n#EXT-X-ENDLIST\n")
     frames, coverage = read(tmp_path / "a.m3u8")
     assert not frames and "not a video" in coverage.gaps[0].cause
+
+
+def test_one_damaged_stamp_moves_nothing(tmp_path):
+    with av.open(write_video(tmp_path / "a.ts", ramp(100))) as source, av.open(tmp_path / "b.ts", "w") as copy:
+        stream = copy.add_stream_from_template(source.streams.video[0])
+        for number, packet in enumerate(packet for packet in source.demux() if packet.size):
+            packet.stream, packet.pts = stream, packet.pts + 90_000 * 3600 * (number == 40)
+            copy.mux(packet)
+    frames, coverage = read(tmp_path / "b.ts")
+    assert len(frames) >= 49 and (coverage.duration_s, coverage.gaps) == (pytest.approx(10), [])
+
+
+def test_a_long_hole_is_not_taken_for_damage(tmp_path):
+    times = [index / 10 + 600 * (index >= 33) for index in range(80)]
+    [gap] = read(write_video(tmp_path / "a.mp4", ramp(80), times=times))[1].gaps
+    assert (gap.offset_s, gap.duration_s) == pytest.approx((3.3, 600))
