@@ -3,7 +3,11 @@
 timezone: Europe/Zurich
 cameras:
   - id: entrance
-    source: recordings/entrance        # a folder of videos
+    source: recordings/entrance        # a folder of videos, timed by their names
   - id: hall
     source: recordings/hall.mp4        # or one video
     start: 2026-03-14 09:30:00         # the time of its first frame
+  - id: yard
+    source: recordings/recorder        # or a folder that a recorder's cameras share
+    channel: D03
+    aspect: 16:9                       # stored at half its width
