@@ -58,7 +58,6 @@ class HuggingFaceDetector:
                     size=size,
                     mean=self._preprocessing["mean"],
                     std=self._preprocessing["std"],
-                    replayable=False,
                 )
                 self._networks[size] = load_network(blueprint, self.record.device, self.record.precision)
             return self._networks[size]

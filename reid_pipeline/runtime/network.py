@@ -53,8 +53,6 @@ class Blueprint:
     quantisation: Quantisation | None = None
     cpu_batch: int = 1
     gpu_batch: int = 8
-    replayable: bool = True
-    """Whether it can be recorded as a CUDA graph: it never waits for the device or branches on its data."""
 
 
 class Network(Protocol):

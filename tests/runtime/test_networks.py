@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
@@ -7,6 +9,7 @@ from reid_pipeline.reid.catalog import resolve_embedder
 from reid_pipeline.reid.checkpoints import load_model
 from reid_pipeline.reid.embedder import Embedder
 from reid_pipeline.reid.model import normalise
+from reid_pipeline.reid.slimming import slim
 from reid_pipeline.runtime.gpu import GpuNetwork
 from reid_pipeline.runtime.network import Blueprint
 from reid_pipeline.runtime.sample_photo import sample_crops
@@ -45,3 +48,11 @@ def test_running_out_of_memory_shrinks_the_batch():
     network = GpuNetwork(Blueprint("greedy", "", Greedy, (4, 4)), Greedy(), "cpu", "fp32")
     outputs = network.run([np.full((4, 4, 3), level, np.uint8) for level in range(5)])
     assert np.concatenate(outputs) == pytest.approx(range(5))
+
+
+def test_the_gpu_code_in_half_precision_agrees_with_openvino_even_on_a_cpu():
+    embedder = Embedder(None, "cpu", "fp32")
+    spec, crops = embedder.spec, sample_crops(5, (embedder.spec.height, embedder.spec.width), count=2)
+    blueprint = Blueprint("agw", "", Path(), (spec.height, spec.width), mean=spec.mean, std=spec.std, gpu_batch=2)
+    half = GpuNetwork(blueprint, slim(load_model(resolve_embedder(None))), "cpu", "fp16").run(crops)
+    assert (unit(np.stack(half)) * unit(embedder.embed(crops))).sum(1).min() > 0.9999
