@@ -53,13 +53,9 @@ def run(
     `analysis` takes the settings of that name in the cameras file, and outranks them.
     """
     from reid_pipeline.pipeline.run import Controls
-    from reid_pipeline.video.discovery import site_from_folder
+    from reid_pipeline.video.discovery import load_site
 
-    if (folder is None) == (cameras is None):
-        raise ReidError("give either a folder of recordings or --cameras FILE")
-    path = _path(folder or cameras or ".").resolve()
-    is_config = folder is None or path.suffix.lower() in (".yaml", ".yml")
-    site = load_config(path, Site) if is_config else site_from_folder(path)
+    site, path = load_site(folder, cameras)
     controls = Controls(progress, _path(events) if events else None, metrics_port, stop or threading.Event())
     return _run_site(
         site, Destination(str(path), path.stem or "run", _path(out) if out else None, add), controls, analysis

@@ -146,10 +146,12 @@ def _conclude(finished: "Run", started: float) -> None:
 
 
 def _summarise(finished: "Run", started: float) -> None:
+    from reid_pipeline.records import NOT_RECORDED
+    from reid_pipeline.reports.coverage import summarise_cameras
     from reid_pipeline.reports.html import length_of_time, position
 
     results = finished.results
-    footage = length_of_time(sum(recording.duration_s for recording in results.recordings))
+    footage = length_of_time(sum(camera.analysed_s for camera in summarise_cameras(results)))
     print(
         f"Cameras: {len(results.cameras)}, with {footage} of footage, in {length_of_time(time.monotonic() - started)}"
     )
@@ -157,7 +159,7 @@ def _summarise(finished: "Run", started: float) -> None:
     print(f"People: {len(results.people)}, of whom {matched} seen by several cameras")
     if possible := sum(not each.confident for each in results.links):
         print(f"Possible links to check: {possible}")
-    for gap in results.gaps[:GAPS_LISTED]:
+    for gap in sorted(results.gaps, key=lambda gap: gap.kind == NOT_RECORDED)[:GAPS_LISTED]:
         length = "" if gap.duration_s is None else f" for {length_of_time(gap.duration_s)}"
         print(f"Gap: {gap.recording} from {position(gap.offset_s)}{length}: {gap.cause}")
     if len(results.gaps) > GAPS_LISTED:

@@ -5,6 +5,7 @@ import signal
 import sys
 import threading
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -44,7 +45,7 @@ def observed_site(site: Site, destination: Destination, controls: Controls) -> I
     """Observe what the run's store lacks. Also yields whether a stop left recordings unfinished."""
     analysis, stop = site.analysis, controls.stop
     found = find_recordings(site)
-    addresses = {camera.id: camera.stream_address() for camera in site.cameras if camera.is_live}
+    addresses = [(camera, camera.stream_address()) for camera in site.cameras if camera.is_live]
     if not addresses and (controls.events or controls.metrics_port):
         raise ReidError("events and metrics are for runs with a live camera, and this one has none")
     embedder = Embedder(analysis.embedder, analysis.device, analysis.precision)
@@ -65,8 +66,8 @@ def observed_site(site: Site, destination: Destination, controls: Controls) -> I
                 from reid_pipeline.pipeline.live.lane import track_camera
 
                 embedder.embed([np.zeros((2, 1, 3), np.uint8)])  # Loading it later would hold every camera up.
-                keeper = stack.enter_context(_kept_live(store, list(addresses), controls))
-                cameras = [track_camera(*camera, detector, analysis, stop) for camera in addresses.items()]
+                keeper = stack.enter_context(_kept_live(store, [camera.id for camera, _ in addresses], controls))
+                cameras = [track_camera(*camera, detector, analysis, stop) for camera in addresses]
             bars = stack.enter_context(ProgressBars(recordings, controls.progress and bool(recordings)))
             all_news = stack.enter_context(closing(observe(recordings, cameras, detector, embedder, analysis, stop)))
             for news in all_news:
@@ -103,7 +104,7 @@ def _kept_live(store: Store, cameras: list[str], controls: Controls) -> Iterator
         if controls.events:
             to_file = str(controls.events) != "-"
             events = stack.enter_context(controls.events.open("a", encoding="utf-8")) if to_file else sys.stdout
-        keeper = Keeper(store, cameras, health, events)
+        keeper = Keeper(store, cameras, health, events, stack.enter_context(ThreadPoolExecutor(1)))
         log.info("Watching live cameras into %s. Stop with Ctrl-C; `export` works meanwhile.", store.folder)
         keeper.tell("started", run=str(store.folder))
         yield keeper

@@ -1,4 +1,4 @@
-"""Call a function in a process of its own, so that PyTorch's gigabyte is given back when it is done.
+"""Call a function in a process of its own, so that its memory is given back, and it holds up no thread of ours.
 
 multiprocessing would import the user's main script again, which breaks any that lacks a main guard.
 """
@@ -17,18 +17,19 @@ from reid_pipeline.errors import ReidError
 Result = TypeVar("Result")
 
 
-def call_isolated(function: Callable[[], Result]) -> Result:
+def call_isolated(function: Callable[[], Result], **environment: str) -> Result:
     with tempfile.TemporaryDirectory() as scratch:
         answer = Path(scratch) / "answer"
         process = subprocess.run(
             [sys.executable, "-P", "-m", __name__, answer],
             input=pickle.dumps(function),
             capture_output=True,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(path or os.curdir for path in sys.path)},
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(path or os.curdir for path in sys.path)} | environment,
+            process_group=0,  # Ctrl-C is ours to answer.
         )
         if not answer.exists():
             cause = (process.stderr.decode(errors="replace").strip() or f"status {process.returncode}").splitlines()[-1]
-            raise ReidError(f"preparing a network failed: {cause}")
+            raise ReidError(f"a helper process failed: {cause}")
         result = pickle.loads(answer.read_bytes())  # Written by our own child, in a private folder.
     if isinstance(result, ReidError):
         raise result

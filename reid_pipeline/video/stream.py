@@ -9,7 +9,7 @@ import av
 from av.container import InputContainer
 
 from reid_pipeline.stream_address import StreamAddress
-from reid_pipeline.video.container import UnreadableRecording
+from reid_pipeline.video.container import DECODER_OPTIONS, UnreadableRecording, refuse_huge_frames
 from reid_pipeline.video.frame import Frame, Scaler
 
 OPEN_TIMEOUT_S = 10.0
@@ -83,6 +83,8 @@ class Connection:
         if container.duration and container.duration > 0:
             raise UnreadableRecording("the address is that of a finished recording: download it, and give the file")
         stream = container.streams.video[0]
+        stream.codec_context.options = dict(DECODER_OPTIONS)
+        refuse_huge_frames(stream.codec_context.width, stream.codec_context.height)
         stamped = container.format.name not in _UNSTAMPED_FORMATS
         self.fps = float(stream.guessed_rate) if stamped and stream.guessed_rate else None
         self.pixel_aspect = float(stream.sample_aspect_ratio or 1)

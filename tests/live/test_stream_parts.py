@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reid_pipeline.gallery.linking.gallery import link_gallery
+from reid_pipeline.gallery.linking.gallery import adopt, form_opinion
 from reid_pipeline.gallery.results import read_results
 from reid_pipeline.gallery.store import open_store
 from reid_pipeline.settings import Camera
@@ -49,6 +49,6 @@ def test_linking_only_the_latest_keeps_everyone_and_their_ids(tmp_path):
     site.crowd("ab", 30)
     before = [(person.id, len(person.sightings)) for person in site.link().people]
     with open_store(tmp_path, write=True) as store:
-        changes = link_gallery(store, latest=40)
+        changes = adopt(store, form_opinion(store, latest=40))
         assert [(person.id, len(person.sightings)) for person in read_results(store).people] == before
     assert not changes.seen and not changes.merged

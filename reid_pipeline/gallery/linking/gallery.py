@@ -11,7 +11,7 @@ from sqlalchemy import and_, bindparam, delete, func, insert, or_, select, updat
 from reid_pipeline.gallery import schema
 from reid_pipeline.gallery.linking.identities import assign_ids
 from reid_pipeline.gallery.linking.knowledge import ignored
-from reid_pipeline.gallery.linking.linker import Linker
+from reid_pipeline.gallery.linking.linker import Linked, Linker
 from reid_pipeline.gallery.linking.merge import Verdicts
 from reid_pipeline.gallery.linking.overlap import Overlap
 from reid_pipeline.gallery.linking.projection import fit_projection, sample_rows
@@ -40,24 +40,42 @@ class Changes:
     merged: dict[int, int]
 
 
-def link_gallery(store: Store, without: Collection[str] = (), latest: int | None = None) -> Changes:
-    """Link all tracklets. Or only the `latest`, leaving the rest as they are, and telling who was newly seen."""
-    members, links = schema.members, schema.links
+@dataclass(frozen=True)
+class Opinion:
+    after_id: int
+    """It is about the tracklets that were stored after this one."""
+    seen: Observations
+    linked: Linked | None
+
+
+def link_gallery(store: Store, without: Collection[str] = ()) -> None:
+    adopt(store, form_opinion(store, without))
+
+
+def form_opinion(store: Store, without: Collection[str] = (), latest: int | None = None) -> Opinion:
+    """Link all tracklets, or only the `latest`. Writes nothing."""
     after_id = max((store.db.scalar(select(func.max(schema.tracklets.c.id))) or 0) - latest, 0) if latest else 0
     site, seen = store.site, read_observations(store, after_id)
-    dropped = delete(members).where(members.c.tracklet > after_id).returning(members.c.tracklet, members.c.person)
-    earlier = {tracklet: person for tracklet, person in store.db.execute(dropped)}  # noqa: C416
-    # A possible link is between two people as they were, and they may be about to become one.
-    newer = links.c.first > after_id, links.c.second > after_id
-    store.db.execute(delete(links).where(or_(and_(*newer), and_(or_(*newer), ~links.c.confident))))
     if not len(seen) or not len(seen := seen.only(~ignored(seen, site))):
-        return Changes([], {})
+        return Opinion(after_id, seen, None)
     sample = sample_rows(seen.weight)
     projection = fit_projection(read_views(store, seen.ids[sample]), seen.weight[sample])
     vectors = read_embeddings(store, seen.ids, projection.basis)
     two_stream = store.fact("models")["embedder"]["two_stream"]
-    linked = Linker(seen, vectors, projection.damping, site, two_stream, without).link()
+    return Opinion(after_id, seen, Linker(seen, vectors, projection.damping, site, two_stream, without).link())
 
+
+def adopt(store: Store, opinion: Opinion) -> Changes:
+    """Replace what was thought of these tracklets, and leave earlier ones as they are."""
+    members, links = schema.members, schema.links
+    after_id, seen, linked = opinion.after_id, opinion.seen, opinion.linked
+    dropped = delete(members).where(members.c.tracklet > after_id).returning(members.c.tracklet, members.c.person)
+    earlier = {row.tracklet: row.person for row in store.db.execute(dropped)}
+    # A possible link is between two people as they were, and they may be about to become one.
+    newer = links.c.first > after_id, links.c.second > after_id
+    store.db.execute(delete(links).where(or_(and_(*newer), and_(or_(*newer), ~links.c.confident))))
+    if linked is None:
+        return Changes([], {})
     group = linked.merged.group
     is_person = ~_glimpses(seen, group)
     ids, leaders = assign_ids(store, seen, group, is_person, earlier)
@@ -72,7 +90,7 @@ def link_gallery(store: Store, without: Collection[str] = (), latest: int | None
             store.db.execute(insert(links), rows)
     store.set_fact("overlaps", [_describe(overlap) for overlap in linked.overlaps])
     merged = _store_leaders(store, leaders)
-    return Changes(_newly_seen(seen, [ids.get(each) for each in group.tolist()], earlier) if latest else [], merged)
+    return Changes(_newly_seen(seen, [ids.get(each) for each in group.tolist()], earlier), merged)
 
 
 def _store_leaders(store: Store, leaders: dict[int, int]) -> dict[int, int]:

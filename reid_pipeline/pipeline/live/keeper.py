@@ -3,22 +3,26 @@
 import json
 import logging
 import time
+from concurrent.futures import Executor, Future
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
 from typing import Any, TextIO
 
-from reid_pipeline.gallery.linking.gallery import link_gallery
-from reid_pipeline.gallery.store import Store
+from reid_pipeline.gallery.linking.gallery import Opinion, adopt, form_opinion
+from reid_pipeline.gallery.store import Store, open_store
 from reid_pipeline.pipeline.live.health import Health
 from reid_pipeline.pipeline.observe import Observed
 from reid_pipeline.records import NOT_RECORDED, Coverage, Recording
+from reid_pipeline.runtime.isolated import call_isolated
 
 log = logging.getLogger(__name__)
 
 SAVE_EVERY_S = 1.0
 LINK_EVERY_S = 5.0
-LINKING_SHARE = 0.05
-"""Of the time. Linking waits longer when it takes longer."""
+LINKING_SHARE = 0.2
+"""Of one core. Linking waits longer when it takes longer."""
 LINKED_TRACKLETS = 2000
 """Only the latest are linked while the run goes on, so that its cost stays flat. All are linked when it stops."""
 
@@ -31,10 +35,14 @@ class _Open:
 
 
 class Keeper:
-    def __init__(self, store: Store, cameras: list[str], health: Health, events: TextIO | None) -> None:
+    def __init__(
+        self, store: Store, cameras: list[str], health: Health, events: TextIO | None, background: Executor
+    ) -> None:
         self._store, self._health, self._events = store, health, events
         self._open: dict[Recording, _Open] = {}
         self._is_up: dict[str, bool] = {}
+        self._background = background
+        self._linking: Future[Opinion] | None = None
         self._link_at_s, self._unlinked = 0.0, False
         for camera in cameras:
             health.up.labels(camera).set(0)
@@ -63,12 +71,18 @@ class Keeper:
     def link_if_due(self, news: Observed) -> None:
         """For news of files as well, since those join the same gallery."""
         self._unlinked |= bool(news.tracklets)
-        if not self._unlinked or (started_s := time.monotonic()) < self._link_at_s:
+        now_s = time.monotonic()
+        if self._linking is None and self._unlinked and now_s >= self._link_at_s:
+            # One thread, as the cameras need the rest.
+            link = partial(_link_latest, self._store.folder)
+            self._linking = self._background.submit(call_isolated, link, OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+            self._link_at_s, self._unlinked = now_s, False
+        if self._linking is None or not self._linking.done():
             return
-        changes = link_gallery(self._store, latest=LINKED_TRACKLETS)
+        changes = adopt(self._store, self._linking.result())
         self._store.commit()
-        self._health.linking.set(took_s := time.monotonic() - started_s)
-        self._link_at_s, self._unlinked = started_s + max(LINK_EVERY_S, took_s / LINKING_SHARE), False
+        self._health.linking.set(took_s := now_s - self._link_at_s)
+        self._linking, self._link_at_s = None, self._link_at_s + max(LINK_EVERY_S, took_s / LINKING_SHARE)
         for person, leader in changes.merged.items():
             self.tell("merged", person=person, into=leader)
         for seen in changes.seen:
@@ -90,3 +104,8 @@ class Keeper:
         elif not was_up:
             log.info("%s is up.", camera)
             self.tell("camera_up", camera=camera)
+
+
+def _link_latest(folder: Path) -> Opinion:
+    with open_store(folder) as store:
+        return form_opinion(store, latest=LINKED_TRACKLETS)

@@ -12,7 +12,7 @@ from reid_pipeline.pipeline.gate import GatedDetector
 from reid_pipeline.pipeline.live.watcher import MOST_WAITING_S, Stretch, Watcher
 from reid_pipeline.pipeline.observe import Observed
 from reid_pipeline.records import NOT_RECORDED, Coverage, Gap, Recording
-from reid_pipeline.settings import Analysis
+from reid_pipeline.settings import Analysis, Camera
 from reid_pipeline.stream_address import StreamAddress
 from reid_pipeline.trackers.tracklets import TrackletBuilder
 from reid_pipeline.video.frame import Frame
@@ -24,10 +24,10 @@ TOO_SLOW = "not analysed: frames came faster than this machine could analyse the
 
 
 def track_camera(
-    camera: str, address: StreamAddress, detector: Detector, analysis: Analysis, stop: threading.Event
+    camera: Camera, address: StreamAddress, detector: Detector, analysis: Analysis, stop: threading.Event
 ) -> Iterator[Observed]:
     """Until `stop` is set. Whoever abandons this must set it first."""
-    watcher = Watcher(address, analysis, stop)
+    watcher = Watcher(address, camera.aspect, analysis, stop)
     thread = threading.Thread(target=watcher.run, daemon=True)
     thread.start()
     while stretch := watcher.stretches.get():
@@ -35,7 +35,7 @@ def track_camera(
             raise stretch
         start = datetime.fromtimestamp(stretch.start_s, UTC)
         name = f"{'outage' if stretch.outage else 'live'} {start.isoformat(timespec='milliseconds')}"
-        recording = Recording(camera, Path(), name, 0, "", start, "this machine's clock")
+        recording = Recording(camera.id, Path(), name, 0, "", start, "this machine's clock")
         yield from _outage(recording, stretch) if stretch.outage else _footage(recording, stretch, detector, analysis)
     thread.join()
 

@@ -44,8 +44,8 @@ class Stretch:
 class Watcher:
     """Never waits for the analysis: when that is slow, old frames make way for new ones."""
 
-    def __init__(self, address: StreamAddress, analysis: Analysis, stop: threading.Event) -> None:
-        self._address, self._analysis, self._stop = address, analysis, stop
+    def __init__(self, address: StreamAddress, aspect: float | None, analysis: Analysis, stop: threading.Event) -> None:
+        self._address, self._aspect, self._analysis, self._stop = address, aspect, analysis, stop
         self._current: Stretch | None = None
         self.stretches: queue.SimpleQueue[Stretch | Exception | None] = queue.SimpleQueue()
         """Ends with None, or with a fault of our own."""
@@ -90,7 +90,7 @@ class Watcher:
                 slot = now
                 if decoded is not None:
                     size = self._analysis.detector_size
-                    stretch.scaler = stretch.scaler or Scaler(decoded, connection.pixel_aspect, size)
+                    stretch.scaler = stretch.scaler or Scaler(decoded, connection.pixel_aspect, size, self._aspect)
                     stretch.waiting.append(Frame(stretch.frames, offset_s, decoded, stretch.scaler))
                 stretch.due += 1
                 stretch.changed.set()
