@@ -1,5 +1,6 @@
 """Read a gallery's facts, in an order that does not depend on which thread stored what first."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
@@ -8,7 +9,7 @@ import numpy as np
 from sqlalchemy import func, select, true
 
 from reid_pipeline.gallery import schema
-from reid_pipeline.gallery.store import Store
+from reid_pipeline.gallery.store import Store, among
 from reid_pipeline.geometry import unit
 from reid_pipeline.records import STEP, Floats, Ints
 
@@ -100,7 +101,7 @@ def read_recordings(store: Store, ids: set[int] | None = None) -> list[StoredRec
     """In the order of the cameras, with each camera's clock corrected."""
     site = store.site
     cameras = {camera.id: position for position, camera in enumerate(site.cameras)}
-    wanted = select(schema.recordings).where(true() if ids is None else schema.recordings.c.id.in_(ids))
+    wanted = select(schema.recordings).where(true() if ids is None else among(schema.recordings.c.id, ids))
     rows = sorted(store.db.execute(wanted), key=lambda row: (cameras[row.camera], row.position))
     return [
         StoredRecording(
@@ -121,16 +122,20 @@ def read_recordings(store: Store, ids: set[int] | None = None) -> list[StoredRec
     ]
 
 
-def read_observations(store: Store, after_id: int = 0) -> Observations:
-    """All of them, or only later tracklets and the recordings of those."""
-    rows = list(store.db.execute(select(schema.tracklets).where(schema.tracklets.c.id > after_id)))
-    recordings = read_recordings(store, {row.recording for row in rows} if after_id else None)
+def read_observations(store: Store, after_id: int = 0, people: Collection[int] | None = None) -> Observations:
+    """All of them. Or only later tracklets, or some people's, with just the recordings of those."""
+    chosen = select(schema.tracklets.c.id).where(schema.tracklets.c.id > after_id)
+    if people is not None:
+        chosen = select(schema.members.c.tracklet).where(among(schema.members.c.person, people))
+    rows = list(store.db.execute(select(schema.tracklets).where(schema.tracklets.c.id.in_(chosen))))
+    recordings = read_recordings(store, {row.recording for row in rows} if after_id or people is not None else None)
     position = {recording.id: index for index, recording in enumerate(recordings)}
     rows.sort(key=lambda row: (position[row.recording], row.number))
     row_of = {(row.recording, row.number): index for index, row in enumerate(rows)}
     qualities = select(schema.crops.c.tracklet, func.sum(schema.crops.c.quality)).group_by(schema.crops.c.tracklet)
     weight = {  # noqa: C416
-        tracklet: quality for tracklet, quality in store.db.execute(qualities.where(schema.crops.c.tracklet > after_id))
+        tracklet: quality
+        for tracklet, quality in store.db.execute(qualities.where(schema.crops.c.tracklet.in_(chosen)))
     }
     return Observations(
         recordings=recordings,

@@ -2,19 +2,21 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import UTC, datetime, tzinfo
-from itertools import count, pairwise
+from itertools import pairwise
 from typing import Any
 from zoneinfo import ZoneInfo
 
 import numpy as np
-from sqlalchemy import select
+from sqlalchemy import func, select
 
 from reid_pipeline.errors import ReidError
 from reid_pipeline.gallery import schema
 from reid_pipeline.gallery.observations import Observations, StoredRecording, later, read_observations
-from reid_pipeline.gallery.store import Store
+from reid_pipeline.gallery.rulings import names
+from reid_pipeline.gallery.store import Store, among
 from reid_pipeline.records import NOT_RECORDED, SEAM_S, SKIPPED, STEP, Gap, lacks_zone
 
 SIGHTING_GAP_S = 3.0
@@ -34,7 +36,8 @@ class Span:
 
 @dataclass(frozen=True)
 class Sighting(Span):
-    id: int
+    id: str
+    """Such as "12.3": person 12's third. It changes when links do."""
     person: int | None
     """None for a glimpse."""
     infrared: bool
@@ -59,6 +62,7 @@ class Person:
     sightings: list[Sighting]
     former_ids: list[int]
     """Of people who were later found to be this one."""
+    name: str | None = None
 
     @property
     def cameras(self) -> list[str]:
@@ -74,6 +78,8 @@ class Match:
     confident: bool
     score: float
     reasons: dict[str, float]
+    decided: bool = False
+    """Whether an analyst confirmed it."""
 
 
 @dataclass(frozen=True)
@@ -127,28 +133,47 @@ def _zone(settings: dict[str, Any]) -> tzinfo | None:
     return ZoneInfo(settings["timezone"]) if settings["timezone"] else None
 
 
-def read_results(store: Store) -> Results:
-    seen = read_observations(store)
+def resolve_person(store: Store, id_or_name: int | str) -> int:
+    """The id that leads for this id, or that has this name."""
+    text, people, members = str(id_or_name).strip(), schema.people, schema.members
+    if text.isdecimal() and len(text) < 19:
+        found = list(
+            store.db.scalars(select(func.coalesce(people.c.leader, people.c.id)).where(people.c.id == int(text)))
+        )
+    else:
+        found = [key for key, name in names(store).items() if name.casefold() == text.casefold()]
+    if len(found) > 1:
+        raise ReidError(f"persons {', '.join(map(str, found))} are all named '{text}': give an id")
+    if not found or not store.db.scalar(select(members.c.tracklet).where(members.c.person == found[0]).limit(1)):
+        raise ReidError(f"this run has no person {text}")
+    return found[0]
+
+
+def read_results(store: Store, people: Collection[int] | None = None) -> Results:
+    """Everything. Or only some people, with the links among them, and the recordings and gaps that they are in."""
+    seen = read_observations(store, people=people)
     settings = store.fact("site")
     zone = _zone(settings)
-    people, glimpses = _people(store, seen, zone)
-    sighting_of = {key: s for person in people for s in person.sightings for key in s.tracklets}
+    found, glimpses = _people(store, seen, zone)
+    sighting_of = {key: s for person in found for s in person.sightings for key in s.tracklets}
     links = [
-        Match(sighting_of[row.first], sighting_of[row.second], row.confident, row.score, row.reasons)
-        for row in store.db.execute(select(schema.links))
-        if sighting_of[row.first] is not sighting_of[row.second]
+        Match(sighting_of[row.first], sighting_of[row.second], row.confident, row.score, row.reasons, row.decided)
+        for row in store.db.execute(select(schema.links).where(among(schema.links.c.first, sighting_of)))
+        if row.second in sighting_of and sighting_of[row.first] is not sighting_of[row.second]
     ]
     gaps_of = defaultdict(list)
-    for row in store.db.execute(select(schema.gaps).order_by(schema.gaps.c.offset_s)):
+    stored = select(schema.gaps).where(among(schema.gaps.c.recording, [each.id for each in seen.recordings]))
+    for row in store.db.execute(stored.order_by(schema.gaps.c.offset_s)):
         gaps_of[row.recording].append(Gap(row.offset_s, row.duration_s, row.cause))
-    _add_gaps_between(seen.recordings, gaps_of)
+    if people is None:
+        _add_gaps_between(seen.recordings, gaps_of)
     gaps = [
         Unseen(*_span(recording, row.offset_s, row.duration_s, zone), row.cause)
         for recording in seen.recordings
         for row in gaps_of[recording.id]
     ]
     return Results(
-        people, glimpses, links, gaps, seen.recordings, store.fact("overlaps", []), store.fact("models"), settings
+        found, glimpses, links, gaps, seen.recordings, store.fact("overlaps", []), store.fact("models"), settings
     )
 
 
@@ -172,31 +197,38 @@ def _add_gaps_between(recordings: list[StoredRecording], gaps_of: dict[int, list
 
 
 def _people(store: Store, seen: Observations, zone: tzinfo | None) -> tuple[list[Person], list[Sighting]]:
-    owner = {key: (person, glimpse) for key, person, glimpse in store.db.execute(select(schema.members))}
-    ids, numbers = seen.ids.tolist(), count(1)
+    ids, name_of = seen.ids.tolist(), names(store)
+    members = store.db.execute(select(schema.members).where(among(schema.members.c.tracklet, ids)))
+    owner = {key: (person, glimpse) for key, person, glimpse in members}
     rows_of = defaultdict(list)
     for row in np.lexsort((seen.start_s, seen.recording)).tolist():
         if ids[row] in owner:
             rows_of[owner[ids[row]]].append(row)
     former = defaultdict(list)
-    for old, leader in store.db.execute(select(schema.people.c.id, schema.people.c.leader)):
+    leaders = among(schema.people.c.leader, {person for person, _ in rows_of if person})
+    for old, leader in store.db.execute(select(schema.people.c.id, schema.people.c.leader).where(leaders)):
         former[leader].append(old)
 
-    def sighting(rows: list[int], person: int | None) -> Sighting:
+    def sighting(rows: list[int], id: str, person: int | None) -> Sighting:
         offset_s, end_s = float(seen.start_s[rows[0]]), float(seen.end_s[rows[-1]])
         span = _span(seen.recordings[seen.recording[rows[0]]], offset_s, end_s - offset_s, zone)
         steps = np.concatenate([seen.steps_of(row) for row in rows], dtype=STEP, casting="no")
         infrared = any(seen.infrared[row] for row in rows)
-        return Sighting(*span, next(numbers), person, infrared, tuple(ids[row] for row in rows), steps)
+        return Sighting(*span, id, person, infrared, tuple(ids[row] for row in rows), steps)
 
-    people, glimpses = [], []
+    def start_s(rows: list[int]) -> float:
+        start = seen.recordings[seen.recording[rows[0]]].start
+        return timestamp(start) + seen.start_s[rows[0]] if start else math.inf
+
+    people: list[Person] = []
+    glimpses: list[Sighting] = []
     for (person, _), rows in sorted(rows_of.items(), key=lambda item: item[0][0] or np.inf):
-        sightings = [sighting(part, person) for part in _unbroken_parts(seen, rows)]
+        parts = sorted(_unbroken_parts(seen, rows), key=start_s)
         if person is None:
-            glimpses += sightings
+            glimpses += [sighting(part, f"glimpse {n}", None) for n, part in enumerate(parts, len(glimpses) + 1)]
         else:
-            sightings.sort(key=lambda each: timestamp(each.start) if each.start else np.inf)
-            people.append(Person(person, sightings, former[person]))
+            sightings = [sighting(part, f"{person}.{n}", person) for n, part in enumerate(parts, 1)]
+            people.append(Person(person, sightings, sorted(former[person]), name_of.get(person)))
     return people, glimpses
 
 

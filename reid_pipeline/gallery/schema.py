@@ -105,7 +105,29 @@ people = Table(
     Column("id", Integer, primary_key=True),
     Column("recording", ForeignKey("recordings.id", ondelete="SET NULL"), index=True),
     Column("step", LargeBinary),
-    Column("leader", Integer),  # The id that this one was merged into.
+    Column("leader", Integer, index=True),  # The id that this one was merged into.
+)
+
+decisions = Table(
+    "decisions",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("time", Text, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("text", Text, nullable=False),
+    Column("name", Text),
+    sqlite_autoincrement=True,
+)
+
+# The first detection of each tracklet that a decision is about, on one of its two sides.
+decision_pins = Table(
+    "decision_pins",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("decision", ForeignKey("decisions.id", ondelete="CASCADE"), nullable=False, index=True),
+    Column("side", Integer, nullable=False),
+    Column("recording", ForeignKey("recordings.id", ondelete="CASCADE"), nullable=False),
+    Column("step", LargeBinary, nullable=False),
 )
 
 # The rest is the linker's opinion, replaced whenever it runs.
@@ -125,4 +147,5 @@ links = Table(
     Column("confident", Boolean, nullable=False),
     Column("score", Float, nullable=False),
     Column("reasons", JSON, nullable=False),
+    Column("decided", Boolean, nullable=False, default=False),  # By an analyst.
 )

@@ -1,6 +1,7 @@
 """A run's folder: open it, and write to it."""
 
-from collections.abc import Iterator, Sequence
+import json
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
 from itertools import count
@@ -10,7 +11,7 @@ from typing import Any
 import cv2
 import numpy as np
 from filelock import FileLock, Timeout
-from sqlalchemy import URL, Connection, create_engine, delete, event, func, insert, select, update
+from sqlalchemy import URL, ColumnElement, Connection, create_engine, delete, event, func, insert, select, update
 from sqlalchemy.exc import DatabaseError
 from sqlalchemy.pool import NullPool
 
@@ -21,6 +22,7 @@ from reid_pipeline.settings import Site
 
 DATABASE = "gallery.db"
 JPEG_QUALITY = 90
+BUSY_TIMEOUT_S = 60
 NOT_STARTED = "not analysed: the run stopped early"
 
 
@@ -126,16 +128,27 @@ class Store:
             self.db.execute(insert(schema.gaps), [asdict(gap) | {"recording": recording} for gap in gaps])
 
 
+def among(column: ColumnElement[int], ids: Collection[int]) -> ColumnElement[bool]:
+    """Like `in_`, without SQLite's limit on the number of parameters."""
+    return column.in_(select(func.json_each(json.dumps(list(map(int, ids)))).table_valued("value").c.value))
+
+
 @contextmanager
-def open_store(folder: Path, write: bool = False, create: bool = False) -> Iterator[Store]:
-    """A reader sees one moment of the gallery, even during a run. There is one writer at a time."""
+def open_store(folder: Path, write: bool = False, create: bool = False, decide: bool = False) -> Iterator[Store]:
+    """A reader sees one moment of the gallery, even during a run. There is one writer at a time.
+
+    With `decide`, short changes can be made beside that writer.
+    """
     path = folder / DATABASE
     if not create and not path.is_file():
         raise ReidError(f"{folder} is not a run: it has no {DATABASE}")
-    engine = create_engine(URL.create("sqlite", database=str(path)), poolclass=NullPool)
+    engine = create_engine(
+        URL.create("sqlite", database=str(path)), poolclass=NullPool, connect_args={"timeout": BUSY_TIMEOUT_S}
+    )
     event.listen(engine, "connect", _configure)
     # The sqlite3 module would start no transaction for reads or for creating tables.
-    event.listen(engine, "begin", lambda connection: connection.exec_driver_sql("BEGIN"))
+    begin = "BEGIN IMMEDIATE" if write or create or decide else "BEGIN"
+    event.listen(engine, "begin", lambda connection: connection.exec_driver_sql(begin))
     try:
         with ExitStack() as stack:
             if create:
@@ -161,7 +174,8 @@ def _columns(recording: Recording) -> dict[str, Any]:
 
 def _configure(connection: Any, _: Any) -> None:
     connection.isolation_level = None
-    connection.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA foreign_keys=ON;")
+    pragmas = ("journal_mode=WAL", "synchronous=NORMAL", "foreign_keys=ON", "secure_delete=ON")
+    connection.executescript("".join(f"PRAGMA {pragma};" for pragma in pragmas))
 
 
 def _check_format(connection: Connection, path: Path, create: bool) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from datetime import datetime
+from itertools import pairwise, product
 from typing import Any
 
 import numpy as np
@@ -16,8 +17,9 @@ from reid_pipeline.gallery.linking.merge import Verdicts
 from reid_pipeline.gallery.linking.overlap import Overlap
 from reid_pipeline.gallery.linking.projection import fit_projection, sample_rows
 from reid_pipeline.gallery.observations import Observations, later, read_embeddings, read_observations, read_views
+from reid_pipeline.gallery.rulings import DIFFERENT, SAME, decided_link, read_rulings
 from reid_pipeline.gallery.store import Store
-from reid_pipeline.pairs import rows_of
+from reid_pipeline.pairs import keys_of, rows_of
 from reid_pipeline.records import USABLE_WEIGHT, Ints
 
 LONGEST_GLIMPSE_S = 4.0
@@ -62,7 +64,19 @@ def form_opinion(store: Store, without: Collection[str] = (), latest: int | None
     projection = fit_projection(read_views(store, seen.ids[sample]), seen.weight[sample])
     vectors = read_embeddings(store, seen.ids, projection.basis)
     two_stream = store.fact("models")["embedder"]["two_stream"]
-    return Opinion(after_id, seen, Linker(seen, vectors, projection.damping, site, two_stream, without).link())
+    same = [pair for a, b in _ruled(store, seen, SAME) for pair in pairwise(a + b)]
+    different = [pair for a, b in _ruled(store, seen, DIFFERENT) for pair in product(a, b)]
+    keys = (keys_of(*np.array(pairs, int).reshape(-1, 2).T).tolist() for pairs in (same, different))
+    return Opinion(after_id, seen, Linker(seen, vectors, projection.damping, site, two_stream, without, *keys).link())
+
+
+def _ruled(store: Store, seen: Observations, kinds: Collection[str]) -> list[tuple[list[int], list[int]]]:
+    """The rows on the two sides of each such decision."""
+    row_of = {key: row for row, key in enumerate(seen.ids.tolist())}
+    sides = (
+        [[row_of[key] for key in side if key in row_of] for side in each.sides] for each in read_rulings(store, kinds)
+    )
+    return [(first, second) for first, second in sides]
 
 
 def adopt(store: Store, opinion: Opinion) -> Changes:
@@ -88,6 +102,9 @@ def adopt(store: Store, opinion: Opinion) -> Changes:
         first, second = rows_of(verdicts.candidates["origin"])
         if rows := _link_rows(seen, verdicts[is_person[first] & is_person[second]], confident):
             store.db.execute(insert(links), rows)
+    for a, b in _ruled(store, seen, SAME):
+        if a and b:
+            store.db.execute(insert(links), decided_link(int(seen.ids[a[0]]), int(seen.ids[b[0]])))
     store.set_fact("overlaps", [_describe(overlap) for overlap in linked.overlaps])
     merged = _store_leaders(store, leaders)
     return Changes(_newly_seen(seen, [ids.get(each) for each in group.tolist()], earlier), merged)

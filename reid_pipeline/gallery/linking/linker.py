@@ -1,7 +1,7 @@
 """Tracklets and their embeddings in, groups and links out. Knows nothing of the store."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -44,15 +44,18 @@ class Linker:
         site: Site,
         compares_infrared: bool = False,
         without: Collection[str] = (),
+        same: Sequence[int] = (),
+        different: Sequence[int] = (),
     ) -> None:
+        """`same` and `different` are the keys of pairs that an analyst ruled on."""
         self._seen, self._without = seen, without
         self._reels = Reels(seen)
         self._knowledge = Knowledge(site, self._reels)
         together = self._reels.seen_together()
         damping = np.eye(len(damping), dtype=np.float32) if "pose" in without else damping
         self._looks = calibrate(seen, vectors, damping, rows_of(together), "camera bias" not in without)
-        apart = distinct(np.concatenate([together, self._knowledge.too_quick()]))
-        self._rules = Rules(seen.camera, apart, compares_infrared, "rivals" not in without)
+        apart = distinct(np.concatenate([together, self._knowledge.too_quick(), np.array(different, np.int64)]))
+        self._rules = Rules(seen.camera, apart, compares_infrared, "rivals" not in without, np.array(same, np.int64))
         before, after, odds = continuations(seen, self._reels)
         used = slice(0 if "motion" in without else None)
         self._moving, self._moving_odds = keys_of(before, after)[used], odds[used]

@@ -71,6 +71,8 @@ class Rules:
     """Sorted keys of the pairs that are never one person."""
     compares_infrared: bool
     weighs_rivals: bool
+    together: Ints
+    """Keys of the pairs that an analyst found to be one person."""
 
 
 @dataclass(frozen=True)
@@ -105,6 +107,9 @@ class _Merger:
         self._open = self._scored(candidates[~among(candidates["key"], self._apart)])
 
     def run(self) -> Merged:
+        for pair in zip(*rows_of(self._rules.together), strict=True):
+            if len(groups := np.unique(self._group[list(pair)])) == 2:
+                self._join(groups[:1], groups[1:])
         joined = [self._judge(np.zeros(0, int), self._odds(self._open))]
         for least_odds in (*_FIRST_PASSES, 0.0):
             while len((sure := self._next_merges(least_odds)).probability):

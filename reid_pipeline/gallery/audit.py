@@ -1,0 +1,17 @@
+"""A run's audit log: who searched, decided, exported or erased, and when."""
+
+import json
+import os
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+AUDIT_LOG = "audit.jsonl"
+
+
+def record(run_folder: Path, action: str, **details: Any) -> None:
+    """The log outlives erasure, so give it ids, and no names, pictures or vectors."""
+    user = os.environ.get("USER") or os.environ.get("USERNAME")
+    entry = {"time": datetime.now(UTC).isoformat(timespec="seconds"), "user": user, "action": action, **details}
+    with (run_folder / AUDIT_LOG).open("a", encoding="utf-8") as log:
+        log.write(json.dumps(entry, default=str) + "\n")

@@ -1,0 +1,60 @@
+"""Stored decisions, as statements about today's tracklets."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+from sqlalchemy import func, select
+
+from reid_pipeline.gallery import schema
+from reid_pipeline.gallery.store import Store, among
+from reid_pipeline.records import STEP
+
+SAME = ("confirm", "merge")
+DIFFERENT = ("reject", "split")
+FIRST_STEP = func.substr(schema.tracklets.c.steps, 1, STEP.itemsize)
+
+
+@dataclass
+class Ruling:
+    kind: str
+    name: str | None
+    sides: tuple[list[int], list[int]] = field(default_factory=lambda: ([], []))
+    """Tracklet ids."""
+
+
+def read_rulings(store: Store, kinds: Collection[str]) -> list[Ruling]:
+    """Oldest first. A decision is pinned to detections, so it outlasts analysing a recording again."""
+    decisions, pins, tracklets = schema.decisions, schema.decision_pins, schema.tracklets
+    found = (
+        select(decisions.c.id, decisions.c.kind, decisions.c.name, pins.c.side, tracklets.c.id)
+        .join(pins, pins.c.decision == decisions.c.id)
+        .join(tracklets, (tracklets.c.recording == pins.c.recording) & (pins.c.step == FIRST_STEP))
+        .where(decisions.c.kind.in_(kinds))
+        .order_by(decisions.c.id, pins.c.id)
+    )
+    rulings: dict[int, Ruling] = {}
+    for key, kind, name, side, tracklet in store.db.execute(found):
+        rulings.setdefault(key, Ruling(kind, name)).sides[side].append(tracklet)
+    return list(rulings.values())
+
+
+def decided_link(first: int, second: int) -> dict[str, object]:
+    return {"first": first, "second": second, "confident": True, "score": 1.0, "reasons": {}, "decided": True}
+
+
+def people_of(store: Store, tracklets: Collection[int]) -> dict[int, int | None]:
+    members = schema.members
+    return {
+        row.tracklet: row.person
+        for row in store.db.execute(select(members).where(among(members.c.tracklet, tracklets)))
+    }
+
+
+def names(store: Store) -> dict[int, str]:
+    """The latest name given to any sighting of each person. An empty one takes the name away."""
+    rulings = read_rulings(store, ["name"])
+    person = people_of(store, [ruling.sides[0][0] for ruling in rulings])
+    latest: dict[int | None, str | None] = {}
+    for ruling in rulings:
+        latest[person.get(ruling.sides[0][0])] = ruling.name
+    return {key: name for key, name in latest.items() if key and name}
