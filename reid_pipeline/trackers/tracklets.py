@@ -36,7 +36,9 @@ class _Piece:
 class TrackletBuilder:
     """For one recording: frames and their detections in, finished tracklets out."""
 
-    def __init__(self, keep_every_crop: bool = False) -> None:
+    def __init__(self, keep_every_crop: bool = False, staggered: bool = False) -> None:
+        """`staggered` varies the longest length, so that cameras that began together are not embedded in bursts."""
+        self._shortening = 0.5 if staggered else 0.0
         self._keep_every_crop = keep_every_crop
         self._tracker = Tracker()
         self._open: dict[int, _Piece] = {}
@@ -51,7 +53,8 @@ class TrackletBuilder:
         for assignment in assignments:
             piece = self._open.get(assignment.track) or _Piece(infrared)
             if piece.steps:
-                too_long = frame.offset_s - piece.steps[0][1] >= LONGEST_S
+                longest_s = LONGEST_S * (1 - self._shortening * (piece.steps[0][2][0] % 10) / 10)
+                too_long = frame.offset_s - piece.steps[0][1] >= longest_s
                 if too_long or piece.infrared != infrared or assignment.doubt >= CUT_AT_DOUBT:
                     closed = self._close(piece)
                     finished += closed

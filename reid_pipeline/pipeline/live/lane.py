@@ -51,7 +51,7 @@ def _outage(recording: Recording, stretch: Stretch) -> Iterator[Observed]:
 
 
 def _footage(recording: Recording, stretch: Stretch, detector: Detector, analysis: Analysis) -> Iterator[Observed]:
-    gate, builder = GatedDetector(detector), TrackletBuilder(keep_every_crop=analysis.embed_frames == "all")
+    gate, builder = GatedDetector(detector), TrackletBuilder(analysis.embed_frames == "all", staggered=True)
     ledger = _Ledger(stretch, least_gap_s=1 + 1 / analysis.fps)
     while stretch.end_s is None or stretch.waiting:
         stretch.changed.clear()
