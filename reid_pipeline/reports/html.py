@@ -1,56 +1,22 @@
 """The report: one page that opens offline."""
 
-import base64
 from collections import defaultdict
-from dataclasses import dataclass
 from datetime import datetime
 from itertools import groupby
 from pathlib import Path
+from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from sqlalchemy import bindparam, select
 
-from reid_pipeline.gallery import schema
-from reid_pipeline.gallery.results import Match, Person, Results, Sighting
+from reid_pipeline.gallery.results import Match, Person, Results
 from reid_pipeline.gallery.store import Store
 from reid_pipeline.reports.coverage import summarise_cameras
+from reid_pipeline.reports.pictures import Pictures, jpeg_address
 from reid_pipeline.reports.timeline import Timeline
 
 CROPS_PER_SIGHTING = 4
 CROPS_PER_PERSON = 16
 """Exceeded only to give every sighting one."""
-_JPEG = select(schema.pictures.c.jpeg).where(schema.pictures.c.crop == bindparam("crop"))
-
-
-@dataclass(frozen=True)
-class Picture:
-    id: int
-    offset_s: float
-    quality: float
-
-
-class Pictures:
-    """Chooses each sighting's crops, and reads them one at a time as the page is written."""
-
-    def __init__(self, store: Store) -> None:
-        self._store = store
-        self._of_tracklet = defaultdict(list)
-        for key, tracklet, offset_s, quality in store.db.execute(select(schema.crops)):
-            self._of_tracklet[tracklet].append(Picture(key, offset_s, quality))
-
-    def of(self, sighting: Sighting, count: int) -> list[Picture]:
-        """The best of each equal part of the sighting, so that a change of person would show."""
-        crops = [crop for key in sighting.tracklets for crop in self._of_tracklet[key]]
-        count = min(count, len(crops))
-        parts = (crops[len(crops) * i // count : len(crops) * (i + 1) // count] for i in range(count))
-        return [max(part, key=lambda crop: crop.quality) for part in parts]
-
-    def address(self, picture: Picture) -> str:
-        return jpeg_address(self._store.db.scalar(_JPEG, {"crop": picture.id}) or b"")
-
-
-def jpeg_address(jpeg: bytes) -> str:
-    return "data:image/jpeg;base64," + base64.b64encode(jpeg).decode()
 
 
 def templates() -> Environment:
@@ -63,6 +29,11 @@ def templates() -> Environment:
     )
     environment.filters.update(length_of_time=length_of_time, position=position, clock=clock, jpeg_address=jpeg_address)
     return environment
+
+
+def write_page(template: str, path: Path, **values: Any) -> None:
+    with path.open("w", encoding="utf-8", errors="replace") as file:
+        file.writelines(templates().get_template(template).stream(**values))
 
 
 def write_html(store: Store, results: Results, path: Path) -> None:

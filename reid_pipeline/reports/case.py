@@ -1,0 +1,129 @@
+"""The case report: one person, on a page that prints, with what is needed to check it against the footage."""
+
+import hashlib
+import io
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from itertools import groupby
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageDraw
+from sqlalchemy import select
+
+from reid_pipeline.errors import ReidError
+from reid_pipeline.gallery import audit, schema
+from reid_pipeline.gallery.observations import StoredRecording
+from reid_pipeline.gallery.results import Match, Person, Sighting, read_results, resolve_person
+from reid_pipeline.gallery.store import Store, among
+from reid_pipeline.reports.blur import only_person, sharp_share
+from reid_pipeline.reports.boxes import Crowd, box_at
+from reid_pipeline.reports.footage import frames_of, source_of
+from reid_pipeline.reports.html import route, write_page
+from reid_pipeline.reports.outputs import refuse_overwriting
+from reid_pipeline.reports.pictures import Picture, Pictures, jpeg_of
+from reid_pipeline.reports.standing import standings
+from reid_pipeline.reports.timeline import Timeline
+from reid_pipeline.runtime.weights import appearing_whole, file_sha256
+
+CROPS_PER_SIGHTING = 5
+SCENE_SIDE = 640
+
+
+@dataclass(frozen=True)
+class Source:
+    recording: StoredRecording
+    size: int = 0
+    sha256: str = ""
+    pictures: int = 0
+    """How many files, if it is a folder of pictures."""
+    problem: str = ""
+
+
+@dataclass(frozen=True)
+class Exhibit:
+    crops: list[tuple[float, bytes]]
+    scene: tuple[float, bytes] | None
+    """Offsets and JPEGs."""
+
+
+def write_case_report(store: Store, person: int, path: Path) -> None:
+    refuse_overwriting(path, "case", ".html")
+    results = read_results(store, [resolve_person(store, person)])
+    subject, pictures = results.people[0], Pictures(store, results.people[0])
+    exhibits = {}
+    for recording in results.recordings:
+        crowd = Crowd(store, recording.id)
+        for sighting in subject.sightings:
+            if (sighting.camera, sighting.recording) == (recording.camera, recording.name):
+                exhibits[sighting.id] = _exhibit(store, recording, sighting, crowd, pictures)
+    with appearing_whole(path) as draft:
+        write_page(
+            "case.html",
+            draft,
+            title=store.fact("title"),
+            note=store.fact("note"),
+            written=datetime.now(UTC),
+            results=results,
+            person=subject,
+            route=route(subject),
+            standing=standings(results)[subject.id],
+            possible=_possible_links(store, subject),
+            exhibits=exhibits,
+            sources=[_source(store, recording) for recording in results.recordings],
+            timeline=Timeline(results),
+        )
+        audit.record(store.folder, "export", format="case", person=subject.id, sha256=file_sha256(draft))
+
+
+def _exhibit(store: Store, recording: StoredRecording, sighting: Sighting, crowd: Crowd, pictures: Pictures) -> Exhibit:
+    def clarity(picture: Picture) -> float:
+        box = box_at(sighting.steps, picture.offset_s)
+        return picture.quality * sharp_share(box, crowd.around(sighting, picture.offset_s)) ** 2
+
+    chosen = pictures.of(sighting, CROPS_PER_SIGHTING, clarity)
+    crops = []
+    for picture in chosen:
+        box, pixels = box_at(sighting.steps, picture.offset_s), np.array(Image.open(io.BytesIO(pictures.jpeg(picture))))
+        shown = only_person(pixels, box, box, crowd.around(sighting, picture.offset_s))
+        crops.append((picture.offset_s, jpeg_of(Image.fromarray(shown))))
+    offset_s = max(chosen, key=clarity).offset_s
+    with suppress(ReidError):  # The table of sources gives the cause.
+        for frame in frames_of(store, recording, offset_s, offset_s + 0.1, 1):
+            box, view = box_at(sighting.steps, frame.offset_s), np.array([0, 0, *frame.size])
+            image = Image.fromarray(only_person(frame.full, view, box, crowd.around(sighting, frame.offset_s)))
+            image.thumbnail((SCENE_SIDE, SCENE_SIDE))
+            ImageDraw.Draw(image).rectangle((box * image.width / frame.size[0]).tolist(), outline="white", width=2)
+            return Exhibit(crops, (frame.offset_s, jpeg_of(image)))
+    return Exhibit(crops, None)
+
+
+def _source(store: Store, recording: StoredRecording) -> Source:
+    try:
+        found = source_of(store, recording)
+        if not found.images:
+            return Source(recording, found.size, file_sha256(found.path))
+        listing = "".join(f"{file_sha256(image)}\n" for image in found.images)
+        return Source(recording, found.size, hashlib.sha256(listing.encode()).hexdigest(), len(found.images))
+    except ReidError as error:
+        return Source(recording, problem=str(error))
+
+
+def _possible_links(store: Store, person: Person) -> list[Match]:
+    """The likeliest to each other person, with this person's sighting first."""
+    links, members = schema.links, schema.members
+    own = [key for sighting in person.sightings for key in sighting.tracklets]
+    people = {person.id}
+    for near, far in ((links.c.first, links.c.second), (links.c.second, links.c.first)):
+        ends = select(members.c.person).join(links, far == members.c.tracklet).where(among(near, own))
+        people.update(store.db.scalars(ends.where(members.c.person.is_not(None))))
+    turned = [
+        Match(near, far, False, link.score, link.reasons)
+        for link in read_results(store, people).links
+        for near, far in ((link.first, link.second), (link.second, link.first))
+        if near.person == person.id != far.person
+    ]
+    turned.sort(key=lambda link: (link.second.person, -link.score))
+    best = [next(group) for _, group in groupby(turned, lambda link: link.second.person)]
+    return sorted(best, key=lambda link: -link.score)

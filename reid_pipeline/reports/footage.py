@@ -1,0 +1,50 @@
+"""Go back from a gallery to the footage that it was made of."""
+
+import re
+import threading
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from sqlalchemy import select
+
+from reid_pipeline.errors import ReidError
+from reid_pipeline.gallery import schema
+from reid_pipeline.gallery.observations import StoredRecording
+from reid_pipeline.gallery.store import Store
+from reid_pipeline.records import Recording
+from reid_pipeline.settings import Analysis
+from reid_pipeline.video.files import Footage, footage_in
+from reid_pipeline.video.frame import Frame
+from reid_pipeline.video.images import stated_fps
+from reid_pipeline.video.reader import open_reader
+
+
+def frames_of(store: Store, recording: StoredRecording, from_s: float, until_s: float, fps: float) -> Iterator[Frame]:
+    """With the offsets and pixels that the stored boxes refer to.
+
+    A source that cannot be used is refused at the call. The frames can be read after the store is closed.
+    """
+    source = replace(source_of(store, recording), from_s=max(from_s, 0), until_s=until_s)
+    return iter(open_reader(source, Analysis().overridden(fps=fps), threading.Event()))
+
+
+def source_of(store: Store, recording: StoredRecording) -> Recording:
+    """The file as it is now. It may have grown since it was analysed."""
+    if not recording.path:
+        raise ReidError(f"{recording.name} was a live stream, of which no video is kept")
+    # Bytes that are not UTF-8 were stored as escapes.
+    path = Path(re.sub(r"\\u(dc[89a-f][0-9a-f])", lambda found: chr(int(found[1], 16)), recording.path))
+    if not path.exists():
+        raise ReidError(f"{recording.path} is no longer there")
+    table = schema.recordings
+    stored = store.db.execute(select(table.c.size, table.c.fingerprint).where(table.c.id == recording.id)).one()
+    camera = next(camera for camera in store.site.cameras if camera.id == recording.camera)
+    for footage in footage_in(path) if path.is_dir() else [Footage(path)]:
+        size, fingerprint = footage.size_and_fingerprint()
+        if footage.path == path and fingerprint == stored.fingerprint and size >= stored.size:
+            fps = camera.fps or (stated_fps(path) if footage.images else None)
+            return Recording(
+                camera.id, path, recording.name, size, fingerprint, fps=fps, aspect=camera.aspect, images=footage.images
+            )
+    raise ReidError(f"{recording.path} has changed since it was analysed, or cannot be read")

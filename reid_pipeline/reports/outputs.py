@@ -1,0 +1,45 @@
+"""Let an export replace an earlier one of its kind, and nothing else."""
+
+import re
+from pathlib import Path
+
+from reid_pipeline.errors import ReidError
+from reid_pipeline.gallery.store import DATABASE
+
+_BEGINNINGS = {
+    "json": rb'\{\s*"format_version": \d+,\s*"people"',
+    "csv": rb"\xef\xbb\xbfperson,sighting,camera,",
+    "mot": rb"\d+,\d+,(-?\d+\.\d,){4}\d\.\d\d,-1,-1,-1",
+}
+
+
+def mark(kind: str) -> str:
+    """Pages and videos carry it."""
+    return f"reid-pipeline {kind}"
+
+
+def refuse_overwriting(path: Path, kind: str, suffix: str) -> None:
+    if path.name.startswith(DATABASE):
+        raise ReidError(f"{path} would overwrite a gallery")
+    if path.is_dir():
+        raise ReidError(f"{path} is a folder, which the {kind} export cannot be")
+    if path.exists() and not (path.is_file() and path.suffix.lower() == suffix and _is_export(path, kind, suffix)):
+        raise ReidError(f"{path} exists and is not an earlier {kind} export, so it is not overwritten")
+
+
+def _is_export(path: Path, kind: str, suffix: str) -> bool:
+    if not path.stat().st_size:
+        return True
+    if suffix == ".mp4":
+        from reid_pipeline.video.container import UnreadableRecording, open_recording
+
+        try:
+            with open_recording(path) as container:
+                return container.metadata.get("comment") == mark(kind)
+        except UnreadableRecording:
+            return False
+    with path.open("rb") as file:
+        head = file.read(1000)
+    if suffix == ".html":
+        return f'<meta name="generator" content="{mark(kind)}">'.encode() in head
+    return bool(re.match(_BEGINNINGS[kind], head))

@@ -1,0 +1,62 @@
+"""Choose and read the stored crops that stand for a sighting."""
+
+import base64
+import io
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from PIL import Image
+from sqlalchemy import bindparam, select
+
+from reid_pipeline.gallery import schema
+from reid_pipeline.gallery.results import Person, Sighting
+from reid_pipeline.gallery.store import Store, among
+
+_JPEG = select(schema.pictures.c.jpeg).where(schema.pictures.c.crop == bindparam("crop"))
+
+
+@dataclass(frozen=True)
+class Picture:
+    id: int
+    offset_s: float
+    quality: float
+
+
+class Pictures:
+    """Everybody's or one person's. They are read one at a time, as the page is written."""
+
+    def __init__(self, store: Store, person: Person | None = None) -> None:
+        self._store = store
+        self._of_tracklet = defaultdict(list)
+        crops = select(schema.crops)
+        if person:
+            own = [key for sighting in person.sightings for key in sighting.tracklets]
+            crops = crops.where(among(schema.crops.c.tracklet, own))
+        for key, tracklet, offset_s, quality in store.db.execute(crops):
+            self._of_tracklet[tracklet].append(Picture(key, offset_s, quality))
+
+    def of(
+        self, sighting: Sighting, count: int, worth: Callable[[Picture], float] = lambda crop: crop.quality
+    ) -> list[Picture]:
+        """The best of each equal part of the sighting, so that a change of person would show."""
+        crops = [crop for key in sighting.tracklets for crop in self._of_tracklet[key]]
+        count = min(count, len(crops))
+        parts = (crops[len(crops) * i // count : len(crops) * (i + 1) // count] for i in range(count))
+        return [max(part, key=worth) for part in parts]
+
+    def jpeg(self, picture: Picture) -> bytes:
+        return self._store.db.scalar(_JPEG, {"crop": picture.id}) or b""
+
+    def address(self, picture: Picture) -> str:
+        return jpeg_address(self.jpeg(picture))
+
+
+def jpeg_address(jpeg: bytes) -> str:
+    return "data:image/jpeg;base64," + base64.b64encode(jpeg).decode()
+
+
+def jpeg_of(image: Image.Image, quality: int = 88) -> bytes:
+    jpeg = io.BytesIO()
+    image.save(jpeg, "JPEG", quality=quality)
+    return jpeg.getvalue()

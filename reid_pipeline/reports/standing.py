@@ -1,0 +1,48 @@
+"""Which of a person's sightings an analyst tied together, and which only the machine did."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from reid_pipeline.gallery.results import Match, Person, Results, Sighting
+
+
+@dataclass(frozen=True)
+class Standing:
+    groups: list[list[Sighting]]
+    """Each is held together by confirmed links. Only the machine joins one group to another."""
+    rest: list[Sighting]
+    confirmed: list[Match]
+    proposed: list[Match]
+    """Weakest first."""
+
+    @property
+    def settled(self) -> bool:
+        return len(self.groups) == 1 and not self.rest
+
+    def of(self, sighting: Sighting) -> str:
+        for number, group in enumerate(self.groups, 1):
+            if any(each is sighting for each in group):
+                return "confirmed" if len(self.groups) == 1 else f"confirmed in group {number}"
+        return "proposed"
+
+
+def standings(results: Results) -> dict[int, Standing]:
+    links_of = defaultdict(list)
+    for link in sorted(results.links, key=lambda link: link.score):
+        if link.confident:
+            links_of[link.first.person].append(link)
+    return {person.id: _standing(person, links_of[person.id]) for person in results.people}
+
+
+def _standing(person: Person, links: list[Match]) -> Standing:
+    confirmed = [link for link in links if link.decided]
+    tied: dict[str, frozenset[str]] = {}
+    for link in confirmed:
+        ends = link.first.id, link.second.id
+        group = frozenset(ends).union(*(tied.get(end, ()) for end in ends))
+        tied |= dict.fromkeys(group, group)
+    groups = defaultdict(list)
+    for sighting in person.sightings:
+        groups[tied.get(sighting.id)].append(sighting)
+    rest = groups.pop(None, [])
+    return Standing(list(groups.values()), rest, confirmed, [link for link in links if not link.decided])
