@@ -1,0 +1,1 @@
+"""Find a person in a run, from photos or from a sighting."""
