@@ -7,12 +7,13 @@ from reid_pipeline.errors import ReidError
 from reid_pipeline.runtime.environment import restrain_dependencies
 
 if TYPE_CHECKING:
-    from reid_pipeline.api import Run, demo, export, link, run, score
+    from reid_pipeline.api import Run, demo, erase, export, link, run, score
     from reid_pipeline.preview import check
     from reid_pipeline.reid.embedder import Embedder
     from reid_pipeline.reid.evaluation.run import embed_images, evaluate
     from reid_pipeline.reid.export import export_model
     from reid_pipeline.reid.training.run import train
+    from reid_pipeline.review.server import serve_review
     from reid_pipeline.starter import init
 
 __all__ = [
@@ -22,6 +23,7 @@ __all__ = [
     "check",
     "demo",
     "embed_images",
+    "erase",
     "evaluate",
     "export",
     "export_model",
@@ -29,6 +31,7 @@ __all__ = [
     "link",
     "run",
     "score",
+    "serve_review",
     "train",
 ]
 
@@ -39,6 +42,7 @@ _HOMES = {
     "evaluate": "reid.evaluation.run",
     "export_model": "reid.export",
     "init": "starter",
+    "serve_review": "review.server",
     "train": "reid.training.run",
 }
 

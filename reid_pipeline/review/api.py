@@ -1,0 +1,146 @@
+"""The JSON API."""
+
+from collections.abc import Callable
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Body, Query, Request
+from starlette.concurrency import run_in_threadpool
+
+from reid_pipeline.gallery import audit, decisions
+from reid_pipeline.gallery.results import Match, Person, Sighting
+from reid_pipeline.gallery.store import Store, open_store
+from reid_pipeline.reports.tables import describe_sighting
+from reid_pipeline.review.clips import read_clip
+from reid_pipeline.review.desk import Count, Desk, Id, TheDesk
+from reid_pipeline.review.people import PAGE, Listing, list_people, read_person
+from reid_pipeline.review.photos import Photo
+from reid_pipeline.review.queue import read_queue
+from reid_pipeline.review.searching import Question, answer
+from reid_pipeline.review.wall import read_wall
+from reid_pipeline.search.searcher import decode_photo
+
+router = APIRouter()
+Json = dict[str, Any]
+BodyId = Annotated[Id, Body(embed=True)]
+
+
+@router.get("/people")
+def people(desk: TheDesk, listing: Annotated[Listing, Query()]) -> Json:
+    with open_store(desk.folder) as store:
+        results, total = list_people(store, listing)
+    return {"total": total, "people": [_person(each) for each in results.people]}
+
+
+@router.get("/people/{id}")
+def person(desk: TheDesk, id: Id) -> Json:
+    with open_store(desk.folder) as store:
+        found, standing = read_person(store, id)
+    return _person(found) | {"links": [_link(each) for each in standing.confirmed + standing.proposed]}
+
+
+@router.get("/queue")
+def queue(desk: TheDesk, skip: Count = 0, person: Id | None = None) -> Json:
+    with open_store(desk.folder) as store:
+        links, total = read_queue(store, skip, PAGE, person)
+    return {"total": total, "links": [_link(each) for each in links]}
+
+
+@router.get("/clips/{tracklet}")
+def clip(desk: TheDesk, tracklet: Id, part: Count = 0) -> Json:
+    with open_store(desk.folder) as store:
+        found = read_clip(store, desk.outline(store), tracklet, part)
+    if part == 0:
+        audit.record(desk.folder, "play", tracklet=tracklet)
+    return found
+
+
+@router.get("/wall")
+def wall(desk: TheDesk) -> Json:
+    with open_store(desk.folder) as store:
+        return {"cameras": read_wall(store)}
+
+
+@router.post("/photos")
+async def add_photo(desk: TheDesk, request: Request) -> Json:
+    def look_at(data: bytes) -> Photo:
+        pixels = decode_photo(data)
+        return Photo(pixels, desk.searcher.find_people(pixels))
+
+    photo = await run_in_threadpool(look_at, await request.body())
+    desk.photos.add(photo)
+    return {"photo": photo.id, "size": photo.pixels.shape[1::-1], "boxes": photo.boxes}
+
+
+@router.get("/search")
+def search(desk: TheDesk, asked: Annotated[Question, Query()]) -> Json:
+    matches = [
+        {
+            "person": each.person.id,
+            "name": each.person.name,
+            "score": round(each.score, 4),
+            "likely": each.likely,
+            "closest": each.sighting.id,
+            "sightings": [_sighting(sighting) for sighting in each.person.sightings],
+        }
+        for each in answer(desk, asked)
+    ]
+    return {"matches": matches}
+
+
+@router.get("/decisions")
+def history(desk: TheDesk, limit: Count = 100) -> Json:
+    with open_store(desk.folder) as store:
+        return {"decisions": decisions.history(store, limit)}
+
+
+@router.post("/confirm")
+def confirm(desk: TheDesk, tracklet: BodyId, others: Annotated[list[Id], Body(min_length=1, max_length=100)]) -> Json:
+    return _decide(desk, lambda store: [decisions.confirm(store, tracklet, other) for other in others])
+
+
+@router.post("/reject")
+def reject(desk: TheDesk, tracklet: BodyId, other: BodyId) -> Json:
+    return _decide(desk, lambda store: [decisions.reject(store, tracklet, other)])
+
+
+@router.post("/merge")
+def merge(desk: TheDesk, person: BodyId, other: BodyId) -> Json:
+    return _decide(desk, lambda store: [decisions.merge(store, person, other)])
+
+
+@router.post("/split")
+def split(desk: TheDesk, tracklet: BodyId) -> Json:
+    return _decide(desk, lambda store: [decisions.split(store, tracklet)])
+
+
+@router.post("/name")
+def name(desk: TheDesk, person: BodyId, name: Annotated[str, Body(max_length=decisions.LONGEST_NAME)]) -> Json:
+    return _decide(desk, lambda store: [decisions.name(store, person, name)])
+
+
+@router.post("/undo")
+def undo(desk: TheDesk) -> Json:
+    return _decide(desk, lambda store: [undone] if (undone := decisions.undo(store)) else [])
+
+
+def _decide(desk: Desk, decide: Callable[[Store], list[decisions.Decision]]) -> Json:
+    with open_store(desk.folder, decide=True) as store:
+        return {"decisions": decide(store)}
+
+
+def _person(person: Person) -> Json:
+    sightings = [_sighting(each) for each in person.sightings]
+    return {"id": person.id, "name": person.name, "former_ids": person.former_ids, "sightings": sightings}
+
+
+def _sighting(sighting: Sighting) -> Json:
+    return describe_sighting(sighting) | {"person": sighting.person, "tracklet": sighting.tracklets[0]}
+
+
+def _link(link: Match) -> Json:
+    return {
+        "sightings": [_sighting(link.first), _sighting(link.second)],
+        "outcome": "confirmed" if link.decided else "confident" if link.confident else "possible",
+        "score": round(link.score, 4),
+        "reasons": link.reasons,
+    }

@@ -1,0 +1,66 @@
+"""Footage as single pictures with everyone's boxes, which any browser can show whatever the codec was."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from PIL import Image
+from sqlalchemy import select
+
+from reid_pipeline.gallery import schema
+from reid_pipeline.gallery.store import Store, among
+from reid_pipeline.records import STEP, Pixels
+from reid_pipeline.reports.boxes import followed_box
+from reid_pipeline.reports.footage import frames_of
+from reid_pipeline.reports.pictures import jpeg_address, jpeg_of
+from reid_pipeline.review.outline import Outline
+from reid_pipeline.review.people import read_sighting
+from reid_pipeline.search.photos import scaled
+
+FPS = 10
+PART_S = 3.0
+MARGIN_S = 1.0
+"""Shown before and after a sighting: where someone came from is evidence too."""
+LONGEST_SIDE = 1280
+
+
+def picture_address(pixels: Pixels) -> str:
+    zoom = LONGEST_SIDE / max(pixels.shape[:2])
+    return jpeg_address(jpeg_of(Image.fromarray(scaled(pixels, zoom) if zoom < 1 else pixels)))
+
+
+def read_clip(store: Store, outline: Outline, tracklet: int, part: int) -> dict[str, Any]:
+    """One part of the clip of a tracklet's sighting."""
+    _, sighting = read_sighting(store, tracklet)
+    name = sighting.camera, sighting.recording
+    recording = next(each for each in outline.footage.recordings if (each.camera, each.name) == name)
+    start_s = max(sighting.offset_s - MARGIN_S, 0)
+    end_s = sighting.offset_s + (sighting.duration_s or 0) + MARGIN_S
+    end_s = min(end_s, recording.duration_s) if recording.duration_s else end_s
+    from_s = start_s + part * PART_S
+    until_s = min(from_s + PART_S, end_s)
+    stays = outline.stays
+    near = (stays["recording"] == recording.id) & (stays["from_s"] <= until_s) & (stays["until_s"] >= from_s)
+    table = schema.tracklets
+    query = select(table.c.id, schema.members.c.person, table.c.steps).outerjoin(schema.members)
+    rows = store.db.execute(query.where(among(table.c.id, stays["tracklet"][near].tolist())))
+    tracks = {
+        key: replace(sighting, person=person, steps=np.frombuffer(steps, STEP))
+        for key, person, steps in rows
+        if key not in sighting.tracklets
+    } | {tracklet: sighting}
+    analysed_fps = outline.footage.settings["analysis"]["fps"]
+    frames = [
+        {
+            "offset_s": frame.offset_s,
+            "size": frame.size,
+            "picture": picture_address(frame.full),
+            "boxes": [
+                {"tracklet": key, "person": track.person, "box": box.round().tolist(), "subject": key == tracklet}
+                for key, track in tracks.items()
+                if (box := followed_box(track, frame.offset_s, analysed_fps)) is not None
+            ],
+        }
+        for frame in (frames_of(store, recording, from_s, until_s, FPS) if from_s < end_s else ())
+    ]
+    return {"from_s": start_s, "until_s": end_s, "part_s": PART_S, "fps": FPS, "frames": frames}

@@ -1,0 +1,41 @@
+"""What the server keeps between requests."""
+
+import threading
+from pathlib import Path
+from typing import Annotated
+
+from fastapi import Depends, Request
+from pydantic import Field
+
+from reid_pipeline.gallery.store import Store, open_store
+from reid_pipeline.review.outline import Outline, read_outline
+from reid_pipeline.review.photos import Photos
+from reid_pipeline.search.searcher import Searcher
+
+Id = Annotated[int, Field(ge=1, lt=2**62)]
+Count = Annotated[int, Field(ge=0, lt=10**9)]
+Seconds = Annotated[float, Field(ge=0, lt=1e11)]
+
+
+class Desk:
+    def __init__(self, folder: Path, embedder: str | Path | None = None, detector: str | Path | None = None) -> None:
+        self.folder = folder.resolve()
+        with open_store(folder) as store:
+            self.title: str = store.fact("title", self.folder.name)
+            self.note: str = store.fact("note", "")
+            self._outline = read_outline(store)
+        self._lock = threading.Lock()
+        self.searcher = Searcher(self.folder, embedder, detector)
+        self.photos = Photos()
+
+    def outline(self, store: Store) -> Outline:
+        with self._lock:
+            self._outline = read_outline(store, self._outline)
+            return self._outline
+
+
+def _desk(request: Request) -> Desk:
+    return request.app.state.desk
+
+
+TheDesk = Annotated[Desk, Depends(_desk)]

@@ -1,0 +1,143 @@
+"""The pages."""
+
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query, Request
+from fastapi.responses import HTMLResponse
+from jinja2 import ChoiceLoader, PackageLoader
+
+from reid_pipeline.errors import ReidError
+from reid_pipeline.gallery.decisions import LONGEST_NAME, history
+from reid_pipeline.gallery.results import resolve_person
+from reid_pipeline.gallery.store import Store, open_store
+from reid_pipeline.reports.case import write_case_report
+from reid_pipeline.reports.html import route, templates
+from reid_pipeline.review import people
+from reid_pipeline.review.clips import picture_address
+from reid_pipeline.review.desk import Count, Id, Seconds, TheDesk
+from reid_pipeline.review.lanes import Lanes
+from reid_pipeline.review.queue import read_queue
+from reid_pipeline.review.searching import Question, answer
+
+DECISIONS_LISTED = 200
+LINKS_AHEAD = 6
+
+router = APIRouter()
+_templates = templates().overlay(
+    loader=ChoiceLoader([PackageLoader("reid_pipeline.review"), PackageLoader("reid_pipeline.reports")])
+)
+_templates.globals.update(route=route, longest=people.longest, PAGE=people.PAGE, LONGEST_NAME=LONGEST_NAME)
+
+
+def render(request: Request, page: str, store: Store | None = None, status: int = 200, **values: Any) -> HTMLResponse:
+    def here(**changes: Any) -> str:
+        url = request.url.include_query_params(**changes)
+        return f"{url.path}?{url.query}"
+
+    values |= {"page": page, "desk": request.app.state.desk, "root": request.scope["root_path"], "here": here}
+    if store:
+        values |= {"pictures": partial(people.crops_of, store), "site": store.site, "latest": history(store, 1)}
+    text = _templates.get_template(f"{page}.page.html").render({"site": None, "latest": [], **values})
+    return HTMLResponse(text.encode(errors="replace"), status)
+
+
+@router.get("/")
+def everyone(request: Request, desk: TheDesk, listing: Annotated[people.Listing, Query()]) -> HTMLResponse:
+    with open_store(desk.folder) as store:
+        results, total = people.list_people(store, listing)
+        confirmed = {link.first.person for link in results.links if link.decided}
+        return render(request, "people", store, listing=listing, results=results, total=total, confirmed=confirmed)
+
+
+@router.get("/people/{id}")
+def person(request: Request, desk: TheDesk, id: Id, reference: Id | None = None, skip: Count = 0) -> HTMLResponse:
+    with open_store(desk.folder) as store:
+        found, standing = people.read_person(store, id)
+        chosen = people.reference_sighting(found, standing, reference)
+        best_link = {end.id: link for link in standing.proposed for end in (link.first, link.second)}
+        return render(
+            request,
+            "person",
+            store,
+            person=found,
+            reference=chosen,
+            others=[sighting for sighting in found.sightings if sighting is not chosen],
+            skip=skip,
+            confirmed=people.confirmed_with(chosen, standing),
+            best_link=best_link,
+            possible=read_queue(store, 0, 0, found.id)[1],
+            lanes=Lanes.around(desk.outline(store), found.sightings),
+        )
+
+
+@router.get("/people/{id}/report")
+def case_report(desk: TheDesk, id: Id) -> HTMLResponse:
+    with open_store(desk.folder) as store, TemporaryDirectory() as scratch:
+        key, path = resolve_person(store, id), Path(scratch) / "case.html"
+        write_case_report(store, key, path)
+        return HTMLResponse(path.read_bytes(), headers={"Content-Disposition": f'inline; filename="person-{key}.html"'})
+
+
+@router.get("/timeline")
+def timeline(request: Request, desk: TheDesk, from_s: Seconds = 0, until_s: Seconds | None = None) -> HTMLResponse:
+    with open_store(desk.folder) as store:
+        outline = desk.outline(store)
+        lanes = Lanes.of_everyone(store, outline, from_s, until_s)
+        return render(request, "timeline", store, lanes=lanes, footage=outline.footage, aligned=outline.timeline.start)
+
+
+@router.get("/queue")
+def queue(request: Request, desk: TheDesk, skip: Count = 0, person: Id | None = None) -> HTMLResponse:
+    with open_store(desk.folder) as store:
+        person = person and resolve_person(store, person)
+        links, total = read_queue(store, skip, 1 + LINKS_AHEAD, person)
+        if total and not links:
+            skip, links = 0, read_queue(store, 0, 1 + LINKS_AHEAD, person)[0]
+        ends = (links[0].first, links[0].second) if links else ()
+        sides = [people.read_sighting(store, sighting.tracklets[0]) for sighting in ends]
+        return render(request, "queue", store, links=links, total=total, skip=skip, sides=sides, only=person)
+
+
+@router.get("/compare")
+def compare(request: Request, desk: TheDesk, person: Id, other: str) -> HTMLResponse:
+    with open_store(desk.folder) as store:
+        pair = [people.read_person(store, each)[0] for each in (person, other)]
+        if pair[0].id == pair[1].id:
+            raise ReidError(f"both are person {pair[0].id}")
+        return render(request, "compare", store, sides=[(each, people.longest(each)) for each in pair])
+
+
+@router.get("/photos/{id}")
+def photo(request: Request, desk: TheDesk, id: str) -> HTMLResponse:
+    found = desk.photos.get(id)
+    with open_store(desk.folder) as store:
+        return render(request, "photo", store, photo=found, picture=picture_address(found.pixels))
+
+
+@router.get("/search")
+def search(request: Request, desk: TheDesk, asked: Annotated[Question, Query()]) -> HTMLResponse:
+    found = answer(desk, asked) if asked.photo or asked.person or asked.tracklet else None
+    crop = picture_address(desk.photos.get(asked.photo).cut(asked.box)) if asked.photo else None
+    with open_store(desk.folder) as store:
+        subject = None
+        if asked.tracklet:
+            subject = people.read_sightings(store, [asked.tracklet]).get(asked.tracklet)
+        elif asked.person:
+            one, standing = people.read_person(store, asked.person)
+            subject = one, people.reference_sighting(one, standing, None)
+        return render(request, "search", store, asked=asked, found=found, crop=crop, subject=subject)
+
+
+@router.get("/decisions")
+def decisions(request: Request, desk: TheDesk) -> HTMLResponse:
+    with open_store(desk.folder) as store:
+        return render(request, "decisions", store, decisions=history(store, DECISIONS_LISTED), most=DECISIONS_LISTED)
+
+
+@router.get("/wall")
+def wall(request: Request, desk: TheDesk) -> HTMLResponse:
+    with open_store(desk.folder) as store:
+        return render(request, "wall", store)

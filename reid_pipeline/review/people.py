@@ -1,0 +1,94 @@
+"""Read a few people out of a gallery of any size."""
+
+from typing import Literal
+
+from pydantic import BaseModel, Field
+from sqlalchemy import func, select
+
+from reid_pipeline.errors import ReidError
+from reid_pipeline.gallery import schema
+from reid_pipeline.gallery.results import Person, Results, Sighting, read_results, resolve_person
+from reid_pipeline.gallery.rulings import SAME, names, people_of, read_rulings
+from reid_pipeline.gallery.store import Store, among
+from reid_pipeline.reports.pictures import Pictures
+from reid_pipeline.reports.standing import Standing, standings
+from reid_pipeline.review.desk import Count
+
+PAGE = 48
+
+
+class Listing(BaseModel):
+    text: str = Field("", max_length=200)
+    """An id, or part of a name."""
+    camera: str = ""
+    only: Literal["", "several", "checked"] = ""
+    order: Literal["first", "latest"] = "first"
+    skip: Count = 0
+
+
+def list_people(store: Store, listing: Listing) -> tuple[Results, int]:
+    """One page of people, and how many there are in all."""
+    members, tracklets, recordings = schema.members, schema.tracklets, schema.recordings
+    query = select(members.c.person).where(members.c.person.is_not(None)).group_by(members.c.person)
+    if (text := listing.text.strip()).isdecimal():
+        query = query.where(members.c.person == resolve_person(store, text))
+    elif text:
+        named = [key for key, name in names(store).items() if text.casefold() in name.casefold()]
+        query = query.where(among(members.c.person, named))
+    if listing.camera:
+        there = select(tracklets.c.id).join(recordings).where(recordings.c.camera == listing.camera)
+        query = query.where(members.c.person.in_(select(members.c.person).where(members.c.tracklet.in_(there))))
+    if listing.only == "checked":
+        query = query.where(among(members.c.person, checked_people(store)))
+    elif listing.only == "several":
+        query = query.select_from(members.join(tracklets).join(recordings))
+        query = query.having(func.min(recordings.c.camera) != func.max(recordings.c.camera))
+    ids = sorted(store.db.scalars(query).all(), reverse=listing.order == "latest")
+    results = read_results(store, ids[listing.skip : listing.skip + PAGE])
+    results.people.sort(key=lambda person: person.id, reverse=listing.order == "latest")
+    return results, len(ids)
+
+
+def checked_people(store: Store) -> set[int]:
+    """Those whom an analyst has named, or confirmed a sighting of."""
+    confirmed = people_of(store, [key for ruling in read_rulings(store, SAME) for key in ruling.sides[0]])
+    return {key for key in confirmed.values() if key} | set(names(store))
+
+
+def read_person(store: Store, id_or_name: int | str) -> tuple[Person, Standing]:
+    results = read_results(store, [resolve_person(store, id_or_name)])
+    return results.people[0], standings(results)[results.people[0].id]
+
+
+def read_sightings(store: Store, tracklets: list[int]) -> dict[int, tuple[Person, Sighting]]:
+    """By tracklet. Those that belong to nobody are left out."""
+    people = read_results(store, {key for key in people_of(store, tracklets).values() if key}).people
+    return {key: (person, each) for person in people for each in person.sightings for key in each.tracklets}
+
+
+def read_sighting(store: Store, tracklet: int) -> tuple[Person, Sighting]:
+    if not (found := read_sightings(store, [tracklet]).get(tracklet)):
+        raise ReidError("that sighting belongs to no person: it may be a glimpse, erased, or not linked yet")
+    return found
+
+
+def longest(person: Person) -> Sighting:
+    return max(person.sightings, key=lambda sighting: len(sighting.steps))
+
+
+def reference_sighting(person: Person, standing: Standing, tracklet: int | None) -> Sighting:
+    """What the others are compared with: the one asked for, or else one that was confirmed, or else the longest."""
+    asked = [sighting for sighting in person.sightings if tracklet in sighting.tracklets]
+    return next(iter(asked + [link.first for link in standing.confirmed]), longest(person))
+
+
+def confirmed_with(reference: Sighting, standing: Standing) -> set[str]:
+    """The sightings that analysts' decisions alone tie to this one."""
+    groups = ({sighting.id for sighting in group} for group in standing.groups)
+    return next((group - {reference.id} for group in groups if reference.id in group), set())
+
+
+def crops_of(store: Store, sighting: Sighting, count: int) -> list[str]:
+    """As addresses for a page."""
+    pictures = Pictures(store, Person(0, [sighting], []))
+    return [pictures.address(picture) for picture in pictures.of(sighting, count)]

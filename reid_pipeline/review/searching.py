@@ -1,0 +1,51 @@
+"""A search, as both the page and the API ask for it."""
+
+from dataclasses import dataclass
+
+from pydantic import BaseModel, Field
+
+from reid_pipeline.errors import ReidError
+from reid_pipeline.gallery.results import Person, Sighting
+from reid_pipeline.gallery.store import open_store
+from reid_pipeline.review.desk import Desk, Id
+from reid_pipeline.review.people import read_sightings
+from reid_pipeline.search.searcher import LIKELY, Filters
+
+
+class Question(BaseModel):
+    photo: str = ""
+    box: str = ""
+    person: Id | None = None
+    tracklet: Id | None = None
+    camera: list[str] = []
+    since: str = Field("", max_length=100)
+    until: str = Field("", max_length=100)
+    limit: int = Field(12, ge=1, le=100)
+
+
+@dataclass(frozen=True)
+class Found:
+    person: Person
+    sighting: Sighting
+    """The one that is most alike."""
+    score: float
+
+    @property
+    def likely(self) -> bool:
+        return self.score >= LIKELY
+
+
+def answer(desk: Desk, asked: Question) -> list[Found]:
+    if sum(map(bool, (asked.photo, asked.person, asked.tracklet))) != 1:
+        raise ReidError("search by one of photo, person and tracklet")
+    cameras = tuple(filter(None, asked.camera))
+    filters = Filters(cameras, asked.since.strip() or None, asked.until.strip() or None, asked.limit)
+    if asked.person:
+        hits = desk.searcher.by_person(asked.person, filters)
+    elif asked.tracklet:
+        hits = desk.searcher.by_tracklets([asked.tracklet], filters)
+    else:
+        hits = desk.searcher.by_crops([desk.photos.get(asked.photo).cut(asked.box)], filters)
+    with open_store(desk.folder) as store:
+        seen = read_sightings(store, [hit.tracklet for hit in hits])
+    return [Found(*seen[hit.tracklet], hit.score) for hit in hits if hit.tracklet in seen]
