@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from reid_pipeline.reid.export import export_model
     from reid_pipeline.reid.training.run import train
     from reid_pipeline.review.server import serve_review
+    from reid_pipeline.search.request import search_run
     from reid_pipeline.starter import init
 
 __all__ = [
@@ -31,6 +32,7 @@ __all__ = [
     "link",
     "run",
     "score",
+    "search_run",
     "serve_review",
     "train",
 ]
@@ -43,6 +45,7 @@ _HOMES = {
     "export_model": "reid.export",
     "init": "starter",
     "serve_review": "review.server",
+    "search_run": "search.request",
     "train": "reid.training.run",
 }
 

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from reid_pipeline.cli import prepare, reid, review, site
+from reid_pipeline.cli import prepare, reid, review, search, site
 from reid_pipeline.errors import ReidError
 
 app = typer.Typer(
@@ -13,6 +13,7 @@ app = typer.Typer(
 )
 app.add_typer(prepare.app)
 app.add_typer(site.app)
+app.add_typer(search.app)
 app.add_typer(review.app)
 app.add_typer(reid.app)
 

@@ -47,10 +47,14 @@ class RunModels:
             raise ReidError(f"{loaded.name} is not the {role} that made this run: name its {own['name']} with --{role}")
 
 
+def check_photo_count(count: int) -> None:
+    if not 1 <= count <= MOST_CROPS:
+        raise ReidError(f"a search takes 1 to {MOST_CROPS} photos of a person, not {count}")
+
+
 def embed_person(embedder: Embedder, crops: Sequence[Pixels]) -> tuple[Floats, bool]:
     """The embeddings of one person's crops, and whether those are infrared."""
-    if not 1 <= len(crops) <= MOST_CROPS:
-        raise ReidError(f"a search takes 1 to {MOST_CROPS} photos of a person, not {len(crops)}")
+    check_photo_count(len(crops))
     if not all(crop.size for crop in crops):
         raise ReidError("the box to search for holds no pixels")
     infrared = all(map(is_monochrome, crops))

@@ -23,7 +23,7 @@ NEAR_SIDE, FAR_SIDE = 640, 1280
 SIZE_STEP = 160
 
 
-def decode_photo(data: bytes, name: str = "the photo") -> Pixels:
+def decode_photo(data: bytes, name: str = "the photo", least_side: int = LEAST_SIDE) -> Pixels:
     """Upright, as its EXIF says."""
     if len(data) > MOST_BYTES:
         raise ReidError(f"{name} is larger than {MOST_BYTES // 10**6} MB")
@@ -32,7 +32,7 @@ def decode_photo(data: bytes, name: str = "the photo") -> Pixels:
         with Image.open(io.BytesIO(data), formats=FORMATS) as image:
             if image.width * image.height > MOST_PIXELS:
                 raise too_large
-            if min(image.size) < LEAST_SIDE:
+            if min(image.size) < least_side:
                 raise ReidError(f"{name} is only {image.width}x{image.height} pixels")
             upright = ImageOps.exif_transpose(image)
             if upright.mode.startswith("I;16"):  # Converting would clip nearly every pixel to white.
