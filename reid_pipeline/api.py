@@ -2,7 +2,8 @@
 
 import shutil
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +18,7 @@ from reid_pipeline.runtime.weights import cache_folder
 from reid_pipeline.settings import Site
 
 if TYPE_CHECKING:
+    from reid_pipeline.gallery.erasing import Erased
     from reid_pipeline.pipeline.run import Controls
     from reid_pipeline.scoring.metrics import Scores
 
@@ -57,6 +59,13 @@ def run(
 
     site, path = load_site(folder, cameras)
     controls = Controls(progress, _path(events) if events else None, metrics_port, stop or threading.Event())
+    if site.watch:
+        from reid_pipeline.search.watch import WatchList
+
+        photos = {entry.name: entry.photos for entry in site.watch}
+        controls = replace(
+            controls, load_watch=lambda store, embedder, detector: WatchList(store, embedder, detector, photos).check
+        )
     return _run_site(
         site, Destination(str(path), path.stem or "run", _path(out) if out else None, add), controls, analysis
     )
@@ -80,18 +89,47 @@ def link(run: PathLike, *, cameras: PathLike | None = None) -> Run:
 
     `cameras` brings in the routes, zones, ground points and clock offsets of a cameras file.
     """
+    from reid_pipeline.gallery.erasing import expire
+    from reid_pipeline.gallery.linking.gallery import link_gallery
+
     with open_store(_path(run), write=True) as store:
         if cameras is not None:
             site, earlier = load_config(_path(cameras), Site), store.site
             if unknown := {camera.id for camera in site.cameras} - {camera.id for camera in earlier.cameras}:
                 raise ReidError(f"{run} has no camera '{min(unknown)}': use `run` to add footage")
             store.set_site(site.model_copy(update={"analysis": earlier.analysis}))
-        return Run(store.folder, _link_and_report(store))
+        expire(store)
+        link_gallery(store)
+        return Run(store.folder, _report(store))
 
 
-def export(run: PathLike, format: Format, to: PathLike) -> Results:
+def erase(
+    run: PathLike, *, person: int | str | None = None, camera: str | None = None, before: str | datetime | None = None
+) -> "Erased":
+    """Remove a person, a camera, or what was seen before a time, for good. Given together, they narrow each other."""
+    from reid_pipeline.gallery.erasing import erase_matching
+
+    with open_store(_path(run), write=True) as store:
+        erased = erase_matching(store, person, camera, before)
+        _report(store)
+        return erased
+
+
+def export(
+    run: PathLike,
+    format: Format,
+    to: PathLike | None = None,
+    *,
+    person: int | str | None = None,
+    camera: str | None = None,
+    anonymous: bool = False,
+) -> Results:
+    """Write a report, video or tables to `to`, or else into the run's `exports` folder. `person` is an id or a name."""
+    from reid_pipeline.reports.export import default_target
+
+    target = default_target(_path(run), format, person) if to is None else _path(to)
     with open_store(_path(run)) as store:
-        return export_store(store, format, _path(to))
+        return export_store(store, format, target, person, camera, anonymous)
 
 
 def score(run: PathLike, truth: PathLike, *, iou: float = 0.3) -> "Scores":
@@ -118,12 +156,12 @@ def _run_site(
     site = site.model_copy(update={"analysis": site.analysis.overridden(**analysis)})
     with observed_site(site, destination, controls) as (store, interrupted):
         store.set_fact("note", note or store.fact("note"))
-        return Run(store.folder, _link_and_report(store), interrupted)
+        return Run(store.folder, _report(store), interrupted)
 
 
-def _link_and_report(store: Store) -> Results:
-    from reid_pipeline.gallery.linking.gallery import link_gallery
+def _report(store: Store) -> Results:
+    from reid_pipeline.search.index import refresh_index
 
-    link_gallery(store)
     store.commit()
+    refresh_index(store)
     return export_store(store, "html", store.folder / REPORT)

@@ -52,6 +52,7 @@ class Recording:
 NOT_RECORDED = "not recorded"
 UNDECODED = "could not be decoded"
 SKIPPED = "skipped on request"
+ERASED = f"{SKIPPED}: erased"
 
 SEAM_S = 2.0
 """Recorders' names give whole seconds, so adjoining files can seem to overlap or lie apart by this much."""

@@ -3,7 +3,7 @@
 import math
 import os
 import re
-from datetime import datetime
+from datetime import datetime, timedelta
 from itertools import combinations
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -25,7 +25,7 @@ from pydantic import (
 from reid_pipeline.config_file import FieldError, Strict, describe
 from reid_pipeline.errors import ReidError
 from reid_pipeline.runtime.network import Device, Precision
-from reid_pipeline.stream_address import StreamAddress, is_stream, split_credentials
+from reid_pipeline.stream_address import StreamAddress, is_stream, refuse_mistyped_address, split_credentials
 from reid_pipeline.times import in_zone, name_regex, parse_limit, parse_time
 
 MAX_CAMERAS = 10_000
@@ -39,7 +39,11 @@ def _beside_file(path: str | Path, info: ValidationInfo) -> Path:
 def _file_or_stream(source: Any, info: ValidationInfo) -> Path | str:
     if not isinstance(source, str | Path) or not str(source):
         raise ValueError("should be a file, a folder or a stream's address")
-    return str(source) if is_stream(str(source)) else _beside_file(source, info)
+    if is_stream(str(source)):
+        return str(source)
+    if not (path := _beside_file(source, info)).exists():
+        refuse_mistyped_address(str(source))
+    return path
 
 
 def _name_or_path(text: str, info: ValidationInfo) -> str:
@@ -169,9 +173,10 @@ class Camera(Strict):
         return isinstance(self.source, str)
 
     def stream_address(self) -> StreamAddress:
-        for name in (self.username_env, self.password_env):
+        for setting, name in (("username_env", self.username_env), ("password_env", self.password_env)):
             if name and name not in os.environ:
-                raise ReidError(f"camera '{self.id}': the environment variable {name} is not set")
+                # The name is not quoted: it may be the password itself, typed in the wrong place.
+                raise ReidError(f"camera '{self.id}': the environment variable that {setting} names is not set")
         username = os.environ[self.username_env] if self.username_env else self.username
         secret = self.password.get_secret_value() if self.password else None
         return StreamAddress(str(self.source), username, os.environ[self.password_env] if self.password_env else secret)
@@ -221,10 +226,28 @@ class Route(Strict):
         return self
 
 
+class Watched(Strict):
+    name: CameraId
+    photos: list[Annotated[Path, AfterValidator(_beside_file)]] = Field(min_length=1)
+
+
+def _length_of_time(value: Any) -> Any:
+    """A bare number is refused, because guessing its unit could erase a month's work."""
+    if isinstance(value, timedelta) or str(value).startswith("P"):
+        return value
+    found = re.fullmatch(r"(\d{1,5}) ?(h|hours?|d|days?|w|weeks?)", str(value).strip().lower())
+    if not found or not int(found[1]):
+        raise ValueError("write a length of time with its unit, like 30 days or 72 hours")
+    return timedelta(hours=int(found[1]) * {"h": 1, "d": 24, "w": 168}[found[2][0]])
+
+
 class Site(Strict):
     cameras: list[Camera] = Field(min_length=1, max_length=MAX_CAMERAS)
     timezone: ZoneInfo | None = None
     routes: list[Route] = Field(default=[])
+    watch: list[Watched] = Field(default=[], exclude=True)
+    retention: Annotated[timedelta, BeforeValidator(_length_of_time)] | None = None
+    """How long what was seen is kept."""
     analysis: Analysis = Analysis()
 
     @model_validator(mode="after")

@@ -2,17 +2,29 @@
 
 import re
 from dataclasses import dataclass, field
+from pathlib import Path
 from urllib.parse import quote, quote_plus, unquote
 
 SCHEMES = ("rtsp", "rtsps", "http", "https")
 _URL = re.compile(r"([a-zA-Z][a-zA-Z0-9+.-]+)://(.*)", re.DOTALL)
 _DEVICE = re.compile(r"/dev/(video\d+|v4l/.+)")
 # Some makers put the password in the path or the query.
-_INLINE_SECRET = re.compile(r"(?i)(?<![a-z])((?:password|passwd|pass|pwd|loginpas|token)=)(?!\{password\})([^&]+)")
+_INLINE_SECRET = re.compile(
+    r"(?i)(?<![a-z])((?:password|passwd|pass|pwd|loginpas|token)=)(?!\{password\})(.+?)(?=&[\w.]+=|_channel=|$)"
+)
+_MISTYPED = re.compile(r":[^/].*@|(?i:^(rtsp|http)s?:?/)|(?i:(password|pwd)=)", re.DOTALL)
 
 
 def is_stream(source: str) -> bool:
     return bool(_URL.match(source) or _DEVICE.fullmatch(source))
+
+
+def refuse_mistyped_address(source: str) -> None:
+    """Or a message that no such file exists would quote its password."""
+    if _MISTYPED.search(source) and not Path(source).exists():
+        raise ValueError(
+            "this looks like a stream's address: put it in a cameras file, as in 'source: rtsp://host/path'"
+        )
 
 
 def split_credentials(source: str) -> tuple[str, str | None, str | None]:
@@ -28,6 +40,8 @@ def split_credentials(source: str) -> tuple[str, str | None, str | None]:
     credentials, _, rest = rest.rpartition("@")
     if _INLINE_SECRET.search(rest) or (credentials and "/" in credentials.partition(":")[0]):
         raise ValueError("cannot tell the credentials from the address: use 'username' and 'password', and %40 for @")
+    if re.search(r"\s", rest):
+        raise ValueError("an address has no spaces: check the indentation of the next line")
     if credentials:
         name, colon, secret = credentials.partition(":")
         if colon and password not in (None, unquote(secret)):

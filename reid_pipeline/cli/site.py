@@ -115,11 +115,26 @@ def link(
 @app.command()
 def export(
     run: RunFolder,
-    format: Annotated[Literal["html", "json", "csv", "mot"], Option()],
-    to: Annotated[Path, Option(metavar="PATH", help="A file, or a folder for mot.")],
+    format: Annotated[
+        Literal["html", "case", "journey", "video", "flow", "json", "csv", "mot"],
+        Option(
+            help="html: the report. case, journey: one person's report and video. video: each camera, with boxes. "
+            "flow: counts and times, with plots. json, csv, mot: every sighting."
+        ),
+    ],
+    to: Annotated[
+        Path | None,
+        Option(metavar="PATH", help="A file, or a folder for video, flow and mot.", show_default="in RUN/exports"),
+    ] = None,
+    person: Annotated[str | None, Option(metavar="ID|NAME", help="For case, journey, json and csv.")] = None,
+    camera: Annotated[str | None, Option(metavar="ID", help="For video: only this camera.")] = None,
+    anonymous: Annotated[bool, Option("--anonymous", help="For flow: leave out the table with people's ids.")] = False,
 ) -> None:
-    """Write a run's results as a report or as tables."""
-    reid_pipeline.export(run, format, to)
+    """Write a run's results as a report, a video or tables."""
+    from reid_pipeline.reports.export import default_target
+
+    to = to or default_target(run.expanduser(), format, person)
+    reid_pipeline.export(run, format, to, person=person, camera=camera, anonymous=anonymous)
     print(f"Wrote {to}")
 
 
@@ -134,6 +149,21 @@ def score(
     scores = vars(reid_pipeline.score(run, truth, iou=iou))
     lines = (f"{name:15} {'-' if value is None else value}" for name, value in scores.items())
     print(json.dumps(scores) if as_json else "\n".join(lines))
+
+
+@app.command()
+def erase(
+    run: RunFolder,
+    person: Annotated[str | None, Option(metavar="ID|NAME")] = None,
+    camera: Annotated[str | None, Option(metavar="ID")] = None,
+    before: Annotated[str | None, Option(metavar="TIME", help="Such as 2026-03-14 or 2026-03-14 09:30.")] = None,
+) -> None:
+    """Remove crops, vectors and names from a run and its reports, for good. Source videos are left alone."""
+    erased = reid_pipeline.erase(run, person=person, camera=camera, before=before)
+    print(f"Erased {erased.tracklets} tracklets.")
+    if erased.undated:
+        print(f"Kept {erased.undated} tracklets whose time is unknown: erase those by --camera.", file=sys.stderr)
+        raise typer.Exit(EXIT_PARTIAL)
 
 
 def _conclude(finished: "Run", started: float) -> None:

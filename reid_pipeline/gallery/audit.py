@@ -15,3 +15,9 @@ def record(run_folder: Path, action: str, **details: Any) -> None:
     entry = {"time": datetime.now(UTC).isoformat(timespec="seconds"), "user": user, "action": action, **details}
     with (run_folder / AUDIT_LOG).open("a", encoding="utf-8") as log:
         log.write(json.dumps(entry, default=str) + "\n")
+
+
+def entries(run_folder: Path) -> list[dict[str, Any]]:
+    path = run_folder / AUDIT_LOG
+    lines = path.read_text(encoding="utf-8").splitlines() if path.exists() else []
+    return [json.loads(line) for line in lines if line.startswith("{") and line.endswith("}")]  # A crash can cut one.

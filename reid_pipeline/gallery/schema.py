@@ -1,5 +1,7 @@
 """The tables of a gallery. A change here needs a migration and a new FORMAT_VERSION."""
 
+import time
+
 from sqlalchemy import (
     JSON,
     Boolean,
@@ -42,6 +44,7 @@ recordings = Table(
     Column("reading", Text, nullable=False),
     Column("notes", JSON, nullable=False, default=[]),
     Column("dropped", Integer, nullable=False, default=0),
+    Column("stored_at", Float, nullable=False, default=time.time),  # Seconds since 1970. Retention counts from it.
     Column("finished", Boolean, nullable=False, default=False),
     Column("frames", Integer, nullable=False, default=0),
     Column("duration_s", Float, nullable=False, default=0),

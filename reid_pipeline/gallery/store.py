@@ -1,8 +1,9 @@
 """A run's folder: open it, and write to it."""
 
 import json
+import time
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import asdict
 from itertools import count
 from pathlib import Path
@@ -21,6 +22,7 @@ from reid_pipeline.records import Coverage, Floats, Gap, Pixels, Recording, Trac
 from reid_pipeline.settings import Site
 
 DATABASE = "gallery.db"
+REPORT = "report.html"
 JPEG_QUALITY = 90
 BUSY_TIMEOUT_S = 60
 NOT_STARTED = "not analysed: the run stopped early"
@@ -45,7 +47,7 @@ class Store:
     def set_site(self, site: Site) -> None:
         """Cameras and routes that the gallery knows and `site` does not mention stay as they were."""
         values = site.model_dump(mode="json")
-        earlier = self.fact("site", values)
+        earlier = self.site.model_dump(mode="json") if self.fact("site") else values
         cameras = {camera["id"]: camera for camera in earlier["cameras"] + values["cameras"]}
         merged = values | {"cameras": list(cameras.values()), "timezone": values["timezone"] or earlier["timezone"]}
         routes = {frozenset(route["between"]): route for route in earlier["routes"] + values["routes"]}
@@ -60,6 +62,11 @@ class Store:
         table = schema.recordings
         stored = {(row.camera, row.name): row for row in self.db.execute(select(table))}
         last_position = max((row.position for row in stored.values()), default=0)
+        elsewhere = {row.path: row.camera for row in stored.values() if row.path}
+        cameras = {recording.camera for recording in recordings}
+        for recording in recordings:
+            if (camera := elsewhere.get(recording.path_text, recording.camera)) not in cameras:
+                raise ReidError(f"{self.folder} already has {recording.path}, as part of the camera '{camera}'")
         present = {recording.path_text for recording in recordings}
         renamed = {
             (row.camera, row.fingerprint, row.size): row
@@ -94,7 +101,7 @@ class Store:
         values = _columns(recording) | {"path": "", "position": position + 1}
         return self.db.execute(insert(table), values).lastrowid
 
-    def add_tracklet(self, recording: int, tracklet: Tracklet) -> None:
+    def add_tracklet(self, recording: int, tracklet: Tracklet) -> int:
         row = {
             "recording": recording,
             "number": tracklet.number,
@@ -112,15 +119,27 @@ class Store:
             row = {"tracklet": key, "offset_s": crop.offset_s, "quality": crop.quality}
             crop_key = self.db.execute(insert(schema.crops), row).lastrowid
             self.db.execute(insert(schema.pictures), {"crop": crop_key, "jpeg": _jpeg(crop.pixels)})
+        return key
 
     def finish_recording(self, recording: int, coverage: Coverage, finished: bool) -> None:
         sizes = {name: value for name, value in vars(coverage).items() if name != "gaps"}
         table = schema.recordings
-        self.db.execute(update(table).where(table.c.id == recording).values(finished=finished, **sizes))
+        self.db.execute(
+            update(table).where(table.c.id == recording).values(finished=finished, stored_at=time.time(), **sizes)
+        )
         self._set_gaps(recording, coverage.gaps)
 
     def commit(self) -> None:
         self.db.commit()
+
+    def empty_log(self) -> None:
+        """Deleted rows are zeroed in the database, but live on in its write-ahead log until that is emptied."""
+        self.commit()
+        # Past SQLAlchemy, which would open a transaction.
+        with closing(self.db.connection.cursor()) as cursor:
+            cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            if (outcome := cursor.fetchone()) and outcome[0]:
+                raise ReidError(f"{self.folder} is being read, so erased data may remain in its log: erase again")
 
     def _set_gaps(self, recording: int, gaps: list[Gap]) -> None:
         self.db.execute(delete(schema.gaps).where(schema.gaps.c.recording == recording))

@@ -41,7 +41,7 @@ class Destination:
             store.set_fact("title", store.fact("title", self.title))
             store.set_fact("inputs", store.fact("inputs", {}) | {self.input: self._sources(site)})
             store.set_fact("models", store.fact("models", {role: asdict(model) for role, model in models.items()}))
-            store.set_site(site)
+            store.set_site(_with_earlier_knowledge(site, store) if Path(self.input).is_dir() else site)
             yield store
 
     def _sources(self, site: Site) -> dict[str, str]:
@@ -73,6 +73,19 @@ class Destination:
             if (earlier := getattr(store.site.analysis, name)) != getattr(site.analysis, name):
                 return f"was made with {name} {earlier or 'unset'}: use the same, or choose another --out"
         return None
+
+
+def _with_earlier_knowledge(site: Site, store: Store) -> Site:
+    """A folder says nothing of the site, so it takes back nothing that a cameras file said."""
+    if not store.fact("site"):
+        return site
+    earlier = store.site
+    known = {
+        camera.id: {name: getattr(camera, name) for name in ("clock_offset_s", "ignore", "ground_points")}
+        for camera in earlier.cameras
+    }
+    cameras = [camera.model_copy(update=known.get(camera.id)) for camera in site.cameras]
+    return site.model_copy(update={"cameras": cameras, "routes": earlier.routes, "retention": earlier.retention})
 
 
 def _is_free_or_a_run(folder: Path) -> bool:

@@ -1,13 +1,14 @@
 """The expensive half: recordings in, embedded tracklets out."""
 
 import threading
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 
 import numpy as np
 
 from reid_pipeline.detectors.base import Detector
+from reid_pipeline.gallery.store import Store
 from reid_pipeline.pipeline.gate import GatedDetector
 from reid_pipeline.pipeline.workers import batched, in_thread, in_threads
 from reid_pipeline.records import Coverage, Detections, Recording, Tracklet
@@ -21,6 +22,9 @@ from reid_pipeline.video.reader import INTERRUPTED, open_reader
 MOST_RECORDINGS_AT_ONCE = 16
 CROPS_AT_ONCE = 32
 DEPTH, LIVE_DEPTH = 16, 32
+
+Watch = Callable[[Store, Collection[int]], list[tuple[str, int, float]]]
+"""Gives the name, tracklet and probability of each likely match with a watch list."""
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import logging
 import signal
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
@@ -14,11 +14,14 @@ from typing import TYPE_CHECKING
 import cv2
 import numpy as np
 
+from reid_pipeline.detectors.base import Detector
 from reid_pipeline.detectors.catalog import load_detector
 from reid_pipeline.errors import ReidError
+from reid_pipeline.gallery.erasing import expire
+from reid_pipeline.gallery.linking.gallery import link_gallery
 from reid_pipeline.gallery.store import Store
 from reid_pipeline.pipeline.destination import Destination
-from reid_pipeline.pipeline.observe import Observed, observe
+from reid_pipeline.pipeline.observe import Observed, Watch, observe
 from reid_pipeline.pipeline.progress import ProgressBars
 from reid_pipeline.reid.embedder import Embedder
 from reid_pipeline.settings import Site
@@ -38,16 +41,17 @@ class Controls:
     events: Path | None = None
     metrics_port: int | None = None
     stop: threading.Event = field(default_factory=threading.Event)
+    load_watch: Callable[[Store, Embedder, Detector], Watch] | None = None
 
 
 @contextmanager
 def observed_site(site: Site, destination: Destination, controls: Controls) -> Iterator[tuple[Store, bool]]:
-    """Observe what the run's store lacks. Also yields whether a stop left recordings unfinished."""
+    """Observe what the run's store lacks, and link. Also yields whether a stop left recordings unfinished."""
     analysis, stop = site.analysis, controls.stop
     found = find_recordings(site)
     addresses = [(camera, camera.stream_address()) for camera in site.cameras if camera.is_live]
-    if not addresses and (controls.events or controls.metrics_port):
-        raise ReidError("events and metrics are for runs with a live camera, and this one has none")
+    if not addresses and (controls.events or controls.metrics_port or site.watch):
+        raise ReidError("events, metrics and a watch list are for runs with a live camera, and this one has none")
     embedder = Embedder(analysis.embedder, analysis.device, analysis.precision)
     detector = load_detector(analysis.detector, analysis.device, analysis.precision)
     cv2.setNumThreads(1)  # The stages already keep every core busy.
@@ -59,17 +63,21 @@ def observed_site(site: Site, destination: Destination, controls: Controls) -> I
             log.info(
                 "%s already holds %d of the %d recordings.", store.folder, len(found) - len(recordings), len(found)
             )
-        with ExitStack() as stack:
+        with ExitStack() as stack, ExitStack() as drained:
             stack.enter_context(_stop_on_signals(stop))
             keeper, cameras = None, []
             if addresses:
                 from reid_pipeline.pipeline.live.lane import track_camera
+                from reid_pipeline.pipeline.live.wall import wall
 
                 embedder.embed([np.zeros((2, 1, 3), np.uint8)])  # Loading it later would hold every camera up.
-                keeper = stack.enter_context(_kept_live(store, [camera.id for camera, _ in addresses], controls))
-                cameras = [track_camera(*camera, detector, analysis, stop) for camera in addresses]
-            bars = stack.enter_context(ProgressBars(recordings, controls.progress and bool(recordings)))
-            all_news = stack.enter_context(closing(observe(recordings, cameras, detector, embedder, analysis, stop)))
+                watch = controls.load_watch(store, embedder, detector) if controls.load_watch else None
+                store.commit()
+                keeper = stack.enter_context(_kept_live(store, [camera.id for camera, _ in addresses], controls, watch))
+                show = stack.enter_context(wall(store.folder))
+                cameras = [track_camera(*camera, detector, analysis, stop, show) for camera in addresses]
+            bars = drained.enter_context(ProgressBars(recordings, controls.progress and bool(recordings)))
+            all_news = drained.enter_context(closing(observe(recordings, cameras, detector, embedder, analysis, stop)))
             for news in all_news:
                 if keeper and news.live:
                     keeper.keep(news)
@@ -80,6 +88,12 @@ def observed_site(site: Site, destination: Destination, controls: Controls) -> I
                         del unfinished[news.recording]
                 if keeper:
                     keeper.link_if_due(news)
+            drained.close()
+            expire(store)
+            changes = link_gallery(store)
+            store.commit()
+            if keeper:
+                keeper.tell_changes(changes)
         yield store, bool(unfinished)
 
 
@@ -93,7 +107,7 @@ def _keep_recorded(store: Store, recording: int, news: Observed) -> None:
 
 
 @contextmanager
-def _kept_live(store: Store, cameras: list[str], controls: Controls) -> Iterator["Keeper"]:
+def _kept_live(store: Store, cameras: list[str], controls: Controls, watch: Watch | None) -> Iterator["Keeper"]:
     from reid_pipeline.pipeline.live.health import Health
     from reid_pipeline.pipeline.live.keeper import Keeper
 
@@ -104,7 +118,7 @@ def _kept_live(store: Store, cameras: list[str], controls: Controls) -> Iterator
         if controls.events:
             to_file = str(controls.events) != "-"
             events = stack.enter_context(controls.events.open("a", encoding="utf-8")) if to_file else sys.stdout
-        keeper = Keeper(store, cameras, health, events, stack.enter_context(ThreadPoolExecutor(1)))
+        keeper = Keeper(store, cameras, health, events, stack.enter_context(ThreadPoolExecutor(1)), watch)
         log.info("Watching live cameras into %s. Stop with Ctrl-C; `export` works meanwhile.", store.folder)
         keeper.tell("started", run=str(store.folder))
         yield keeper

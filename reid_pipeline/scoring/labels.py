@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 
 from reid_pipeline.errors import ReidError
+from reid_pipeline.file_names import file_stem
 from reid_pipeline.records import Floats
-from reid_pipeline.reports.tables import file_stem
 
 
 def read_labels(folder: Path, cameras: list[str]) -> dict[str, Floats]:

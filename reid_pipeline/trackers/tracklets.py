@@ -67,6 +67,11 @@ class TrackletBuilder:
                 piece.every_crop.append((frame.offset_s, cut_crop(frame, box)))
         return finished + self._close_all_but(set(self._tracker.tracks.tolist()))
 
+    @property
+    def open_since_s(self) -> float | None:
+        """The start of the oldest tracklet that is not finished yet."""
+        return min((piece.steps[0][1] for piece in self._open.values()), default=None)
+
     def finish(self) -> list[Tracklet]:
         return self._close_all_but(set())
 

@@ -11,6 +11,7 @@ from reid_pipeline.config_file import load_config
 from reid_pipeline.errors import ReidError
 from reid_pipeline.records import Recording
 from reid_pipeline.settings import Camera, Site
+from reid_pipeline.stream_address import refuse_mistyped_address
 from reid_pipeline.video.clocks import clocks_of
 from reid_pipeline.video.files import Footage, footage_in, without_snapshots
 from reid_pipeline.video.images import stated_fps
@@ -28,6 +29,10 @@ def load_site(folder: str | Path | None, cameras: str | Path | None) -> tuple[Si
     """The site in a folder or a cameras file, and the full path of that."""
     if (folder is None) == (cameras is None):
         raise ReidError("give either a folder of recordings or --cameras FILE")
+    try:
+        refuse_mistyped_address(str(folder or cameras))
+    except ValueError as error:
+        raise ReidError(str(error)) from None
     path = Path(folder or cameras or ".").expanduser().resolve()
     is_config = folder is None or path.suffix.lower() in (".yaml", ".yml")
     return load_config(path, Site) if is_config else site_from_folder(path), path

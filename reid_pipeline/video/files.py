@@ -1,9 +1,12 @@
 """Walk folders for videos and image sequences."""
 
 import hashlib
+import os
 import re
+from bisect import bisect_left
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 from reid_pipeline.video.container import is_video
 from reid_pipeline.video.images import IMAGE_SUFFIXES, sequences_among
@@ -12,6 +15,7 @@ from reid_pipeline.video.images import IMAGE_SUFFIXES, sequences_among
 _VIDEO_SUFFIXES = {".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".ts", ".mts", ".m2ts", ".mpg", ".mpeg", ".dav"}
 _VIDEO_SUFFIXES |= {".flv", ".wmv", ".asf", ".h264", ".264", ".h265", ".265", ".hevc", ".mjpeg", ".mjpg"}
 _OTHER_SUFFIXES = {".txt", ".json", ".xml", ".yaml", ".yml", ".csv", ".html", ".pdf", ".ini", *IMAGE_SUFFIXES}
+_BLOCK = 4096
 _SYSTEM_FOLDERS = {"lost+found", "System Volume Information", "$RECYCLE.BIN", "@eaDir", "#recycle"}
 
 
@@ -26,9 +30,22 @@ class Footage:
         try:
             with files[0].open("rb") as file:
                 file.seek(0 if self.images else 4096)  # Recorders rewrite the header when they finish a file.
-                return sum(each.stat().st_size for each in files), hashlib.sha256(file.read(65536)).hexdigest()[:32]
+                fingerprint = hashlib.sha256(file.read(65536)).hexdigest()[:32]
+                return sum(each.stat().st_size for each in files) if self.images else _written_size(file), fingerprint
         except OSError:
             return 0, ""  # The reader reports the cause.
+
+
+def _written_size(file: BinaryIO) -> int:
+    """Some recorders make a file at its full size, in zeros, and then fill it."""
+
+    def is_blank(block: int) -> bool:
+        file.seek(block * _BLOCK)
+        return not any(file.read(_BLOCK))
+
+    size = file.seek(0, os.SEEK_END)
+    blocks = range(size // _BLOCK)
+    return _BLOCK * bisect_left(blocks, True, key=is_blank) if blocks and is_blank(blocks[-1]) else size
 
 
 def footage_in(path: Path, above: tuple[Path, ...] = ()) -> list[Footage]:

@@ -68,10 +68,11 @@ def events(folder, kind, camera=None):
 @contextmanager
 def running(folder, *cameras, **options):
     stop = threading.Event()
+    options.setdefault("cameras", write_cameras(folder, *cameras))
     options |= {"out": folder / "run", "events": folder / "events.jsonl", "stop": stop}
     with ThreadPoolExecutor(1) as thread:
         try:
-            yield thread.submit(reid_pipeline.run, cameras=write_cameras(folder, *cameras), **options)
+            yield thread.submit(reid_pipeline.run, **options)
         finally:
             stop.set()
 
@@ -160,5 +161,19 @@ def test_a_probe_gives_a_frame_or_a_cause(mjpeg_url):
 
 def test_a_missing_variable_is_named(tmp_path):
     cameras = write_cameras(tmp_path, {"id": "a", "source": "rtsp://127.0.0.1:1/a", "password_env": "NO_SUCH"})
-    with pytest.raises(reid_pipeline.ReidError, match="NO_SUCH is not set"):
+    with pytest.raises(reid_pipeline.ReidError, match="password_env names is not set"):
         reid_pipeline.run(cameras=cameras, out=tmp_path / "run")
+
+
+def test_a_watch_list_raises_an_event_for_that_person_only(mjpeg_url, stand_ins, tmp_path):
+    cv2.imwrite(str(tmp_path / "zoe.png"), WALK[0][8:72, 60:84, ::-1])
+    site = {"cameras": [{"id": "door", "source": mjpeg_url}], "watch": [{"name": "Zoë", "photos": ["zoe.png"]}]}
+    (tmp_path / "site.yaml").write_text(json.dumps(site))
+    with running(tmp_path, cameras=tmp_path / "site.yaml") as run:
+        wait_for(lambda: (tmp_path / "run/live/door.jpg").exists())
+        wait_for(lambda: events(tmp_path, "watched") or run.done())
+    people = run.result().results
+    for event in events(tmp_path, "watched") or [None]:
+        assert (event["name"], event["camera"]) == ("Zoë", "door")
+        assert people.person(event["person"]).sightings[0].steps["box"][0, 1] < 20
+    assert not (tmp_path / "run/live").exists()

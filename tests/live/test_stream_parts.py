@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import reid_pipeline
 from reid_pipeline.gallery.linking.gallery import adopt, form_opinion
 from reid_pipeline.gallery.results import read_results
 from reid_pipeline.gallery.store import open_store
@@ -52,3 +53,21 @@ def test_linking_only_the_latest_keeps_everyone_and_their_ids(tmp_path):
         changes = adopt(store, form_opinion(store, latest=40))
         assert [(person.id, len(person.sightings)) for person in read_results(store).people] == before
     assert not changes.seen and not changes.merged
+
+
+@pytest.mark.parametrize(
+    "source",
+    ["rtsp:/jo:SECRET@host/a", "rtsp//jo:SECRET@host", "jo:SECRET@host/a", "rtsp://host/a password:SECRET"],
+)
+def test_a_mistyped_address_is_refused_without_quoting_it(tmp_path, source):
+    (tmp_path / "cams.yaml").write_text(f"cameras:\n- id: a\n  source: {source}\n")
+    for arguments in ({"cameras": tmp_path / "cams.yaml"}, {"folder": source}):
+        with pytest.raises(reid_pipeline.ReidError) as raised:
+            reid_pipeline.run(**arguments)
+        assert "SECRET" not in str(raised.value)
+
+
+@pytest.mark.parametrize(("tail", "password"), [("X_channel=1_stream=0.sdp", "X"), ("a&b&c=1", "a&b")])
+def test_where_an_inline_password_ends(tail, password):
+    shown, _, found = split_credentials(f"rtsp://host/user=jo_password={tail}")
+    assert found == password and shown.endswith("{password}" + tail.removeprefix(password))

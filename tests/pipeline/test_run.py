@@ -193,3 +193,29 @@ def test_a_run_is_private_even_in_a_folder_that_was_not(stand_ins, two_cameras, 
     tmp_path.chmod(0o755)
     reid_pipeline.run(two_cameras, out=tmp_path)
     assert tmp_path.stat().st_mode & 0o077 == 0
+
+
+def test_a_folder_takes_back_nothing_that_a_cameras_file_said(stand_ins, two_cameras, tmp_path):
+    reid_pipeline.run(two_cameras, out=tmp_path / "run")
+    (tmp_path / "cams.yaml").write_text("cameras:\n- {id: door, source: x, ignore: [[[0,0], [999,0], [0,999]]]}")
+    reid_pipeline.link(tmp_path / "run", cameras=tmp_path / "cams.yaml")
+    people = reid_pipeline.run(two_cameras, out=tmp_path / "run").results.people
+    assert [person.cameras for person in people] == [["hall"], ["hall"]]
+
+
+def test_added_footage_that_the_run_has_under_another_camera_is_refused(stand_ins, tmp_path):
+    write_video(tmp_path / "site/monday/a.mp4", walk([(0, 0, 0.0)], 2))
+    reid_pipeline.run(tmp_path / "site/monday", out=tmp_path / "run")
+    with pytest.raises(reid_pipeline.ReidError, match="as part of the camera 'a'"):
+        reid_pipeline.run(tmp_path / "site", out=tmp_path / "run", add=True)
+
+
+def test_a_file_made_in_zeros_is_read_again_as_it_fills(stand_ins, tmp_path):
+    noise = list(np.random.default_rng(0).integers(110, 146, (60, 160, 320, 3), np.uint8))
+    path = write_video(tmp_path / "site/a.ts", noise)
+    whole, lengths = path.read_bytes(), []
+    for written in (len(whole) // 2, len(whole)):
+        path.write_bytes(whole[:written].ljust(2 * len(whole), b"\0"))
+        [recording] = reid_pipeline.run(tmp_path / "site", out=tmp_path / "run").results.recordings
+        lengths.append(round(recording.duration_s))
+    assert lengths == [3, 6]

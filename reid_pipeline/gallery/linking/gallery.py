@@ -50,8 +50,8 @@ class Opinion:
     linked: Linked | None
 
 
-def link_gallery(store: Store, without: Collection[str] = ()) -> None:
-    adopt(store, form_opinion(store, without))
+def link_gallery(store: Store, without: Collection[str] = ()) -> Changes:
+    return adopt(store, form_opinion(store, without))
 
 
 def form_opinion(store: Store, without: Collection[str] = (), latest: int | None = None) -> Opinion:
@@ -105,6 +105,12 @@ def adopt(store: Store, opinion: Opinion) -> Changes:
     for a, b in _ruled(store, seen, SAME):
         if a and b:
             store.db.execute(insert(links), decided_link(int(seen.ids[a[0]]), int(seen.ids[b[0]])))
+    if after_id:  # Links that reach back to earlier tracklets stand only while both ends are one person.
+        one, other = (
+            select(members.c.person).where(members.c.tracklet == end) for end in (links.c.first, links.c.second)
+        )
+        parted = one.scalar_subquery().is_distinct_from(other.scalar_subquery())
+        store.db.execute(delete(links).where(or_(*newer), links.c.confident, parted))
     store.set_fact("overlaps", [_describe(overlap) for overlap in linked.overlaps])
     merged = _store_leaders(store, leaders)
     return Changes(_newly_seen(seen, [ids.get(each) for each in group.tolist()], earlier), merged)

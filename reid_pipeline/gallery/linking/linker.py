@@ -1,5 +1,6 @@
 """Tracklets and their embeddings in, groups and links out. Knows nothing of the store."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -20,6 +21,8 @@ from reid_pipeline.geometry import unit
 from reid_pipeline.pairs import best_of_each, distinct, grouped, keys_of, rows_of, summed
 from reid_pipeline.records import Floats, Ints
 from reid_pipeline.settings import Site
+
+log = logging.getLogger(__name__)
 
 NEIGHBOURS = 12
 LEARNING_ROUNDS = 2
@@ -114,7 +117,14 @@ class Linker:
             pair = self._reels.all[a], self._reels.all[b]
             known = self._knowledge.neighbours(*pair)
             if pair[0].camera != pair[1].camera and known.overlap is not False:
-                overlaps.append(find_overlap(prints, pair, people, bool(known.overlap), known.homography))
+                overlap = find_overlap(prints, pair, people, bool(known.overlap), known.homography)
+                surveyed = known.homography is not None
+                if not overlap and surveyed and (overlap := find_overlap(prints, pair, people, bool(known.overlap))):
+                    cameras = pair[0].camera, pair[1].camera
+                    log.warning(
+                        "The ground points of %s and %s do not fit how people walk, and were not used.", *cameras
+                    )
+                overlaps.append(overlap)
         return [overlap for overlap in overlaps if overlap]
 
     def _seemingly_shared(self, draft: Merged) -> dict[tuple[int, int], list[tuple[Ints, Ints]]]:

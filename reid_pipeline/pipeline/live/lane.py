@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -20,11 +20,14 @@ from reid_pipeline.video.frame import Frame
 FRAMES_AT_ONCE = 2
 """Few, because the first of a batch waits for the last."""
 IDLE_NEWS_S = 1.0
+UNSTORED = "not analysed: people who were still in view had not been stored"
 TOO_SLOW = "not analysed: frames came faster than this machine could analyse them"
+
+Show = Callable[[str, Frame], None]
 
 
 def track_camera(
-    camera: Camera, address: StreamAddress, detector: Detector, analysis: Analysis, stop: threading.Event
+    camera: Camera, address: StreamAddress, detector: Detector, analysis: Analysis, stop: threading.Event, show: Show
 ) -> Iterator[Observed]:
     """Until `stop` is set. Whoever abandons this must set it first."""
     watcher = Watcher(address, camera.aspect, analysis, stop)
@@ -36,7 +39,9 @@ def track_camera(
         start = datetime.fromtimestamp(stretch.start_s, UTC)
         name = f"{'outage' if stretch.outage else 'live'} {start.isoformat(timespec='milliseconds')}"
         recording = Recording(camera.id, Path(), name, 0, "", start, "this machine's clock")
-        yield from _outage(recording, stretch) if stretch.outage else _footage(recording, stretch, detector, analysis)
+        yield from (
+            _outage(recording, stretch) if stretch.outage else _footage(recording, stretch, detector, analysis, show)
+        )
     thread.join()
 
 
@@ -50,14 +55,19 @@ def _outage(recording: Recording, stretch: Stretch) -> Iterator[Observed]:
         stretch.changed.wait(IDLE_NEWS_S)
 
 
-def _footage(recording: Recording, stretch: Stretch, detector: Detector, analysis: Analysis) -> Iterator[Observed]:
+def _footage(
+    recording: Recording, stretch: Stretch, detector: Detector, analysis: Analysis, show: Show
+) -> Iterator[Observed]:
     gate, builder = GatedDetector(detector), TrackletBuilder(analysis.embed_frames == "all", staggered=True)
     ledger = _Ledger(stretch, least_gap_s=1 + 1 / analysis.fps)
     while stretch.end_s is None or stretch.waiting:
         stretch.changed.clear()
         if frames := _take_fresh(stretch):
             tracklets = [t for pair in zip(frames, gate.detect(frames), strict=True) for t in builder.update(*pair)]
-            yield Observed(recording, frames[0].offset_s, tracklets, ledger.after(frames), live=True)
+            yield Observed(
+                recording, frames[0].offset_s, tracklets, ledger.after(frames, builder.open_since_s), live=True
+            )
+            show(recording.camera, frames[-1])
         elif stretch.end_s is None:
             stretch.changed.wait(IDLE_NEWS_S)
     yield Observed(recording, stretch.last_s, builder.finish(), ledger.closed(), live=True, last=True)
@@ -80,12 +90,16 @@ class _Ledger:
         self._coverage = Coverage()
         self._analysed = 0
 
-    def after(self, frames: list[Frame]) -> Coverage:
+    def after(self, frames: list[Frame], open_since_s: float | None) -> Coverage:
         self._analysed += len(frames)
         self._coverage.width, self._coverage.height = frames[-1].size
         for frame in frames:
             self._reach(frame.offset_s, frame.number)
-        return replace(self._coverage, gaps=list(self._coverage.gaps))
+        # Stands only until the next news, or for good if the run is killed.
+        unstored = (
+            [] if open_since_s is None else [Gap(open_since_s, self._coverage.duration_s - open_since_s, UNSTORED)]
+        )
+        return replace(self._coverage, gaps=self._coverage.gaps + unstored)
 
     def closed(self) -> Coverage:
         stretch = self._stretch

@@ -1,0 +1,112 @@
+"""Remove what was seen, so that no byte of it stays in the run's folder."""
+
+import shutil
+import time
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+import numpy as np
+from sqlalchemy import ColumnElement, Table, delete, exists, insert, select, tuple_, update
+
+from reid_pipeline.errors import ReidError
+from reid_pipeline.gallery import audit, schema
+from reid_pipeline.gallery.observations import Observations, read_observations
+from reid_pipeline.gallery.results import resolve_person
+from reid_pipeline.gallery.rulings import FIRST_STEP
+from reid_pipeline.gallery.store import REPORT, Store, among
+from reid_pipeline.records import ERASED, lacks_zone
+from reid_pipeline.times import in_zone, parse_time
+
+
+@dataclass(frozen=True)
+class Erased:
+    tracklets: int
+    undated: int = 0
+    """Tracklets that were kept because their time is unknown."""
+
+
+def erase_matching(store: Store, person: int | str | None, camera: str | None, before: str | datetime | None) -> Erased:
+    if person is None and camera is None and before is None:
+        raise ReidError("say what to erase: --person, --camera or --before")
+    if camera is not None and camera not in [each.id for each in store.site.cameras]:
+        raise ReidError(f"this run has no camera '{camera}'")
+    key = None if person is None else resolve_person(store, person)
+    seen = read_observations(store, people=None if key is None else [key])
+    # For each recording, the offset up to which it is erased.
+    until_s = np.full(len(seen.recordings), np.inf) if before is None else _offsets_of(before, store, seen)
+    until_s[[camera not in (None, recording.camera) for recording in seen.recordings]] = -np.inf
+    ids = seen.ids[seen.start_s < until_s[seen.recording]].tolist()
+    if key is None:
+        spans = zip(seen.recordings, until_s.tolist(), strict=True)
+        _mark_erased(store, {each.id: min(end_s, each.duration_s) for each, end_s in spans if end_s > 0})
+    _remove(store, ids, "erase", person=key, camera=camera, before=before)
+    return Erased(len(ids), int(np.isnan(until_s[seen.recording]).sum()))
+
+
+def expire(store: Store) -> None:
+    """Erase the recordings that were stored longer ago than the site's `retention`."""
+    if (retention := store.site.retention) is None:
+        return
+    recordings, tracklets = schema.recordings, schema.tracklets
+    too_old = recordings.c.stored_at < time.time() - retention.total_seconds()
+    has_tracklets = exists().where(tracklets.c.recording == recordings.c.id)
+    lengths = {row.id: row.duration_s for row in store.db.execute(select(recordings).where(too_old, has_tracklets))}
+    if lengths:
+        _mark_erased(store, lengths)
+        _remove(
+            store, list(store.db.scalars(select(tracklets.c.id).where(among(tracklets.c.recording, lengths)))), "expire"
+        )
+
+
+def _offsets_of(before: str | datetime, store: Store, seen: Observations) -> np.ndarray:
+    """Not a number where the clock is unknown."""
+    zone = store.site.timezone
+    try:
+        moment = parse_time(before, needs_hour=False) if isinstance(before, str) else before
+        instant = moment if moment.tzinfo else zone and in_zone(moment, zone)
+    except ValueError as error:
+        raise ReidError(str(error)) from None
+    offsets = np.full(len(seen.recordings), np.nan)
+    for number, recording in enumerate(seen.recordings):
+        if recording.start:
+            limit = moment.replace(tzinfo=UTC) if lacks_zone(recording.clock) else instant
+            if not limit:
+                raise ReidError(f"{before} could be in any time zone: add an offset such as +01:00")
+            offsets[number] = limit.timestamp() - recording.start.timestamp()
+    return offsets
+
+
+def _mark_erased(store: Store, until_s: dict[int, float]) -> None:
+    """So that reports do not take it for footage in which nobody was seen."""
+    gaps = schema.gaps
+    for key, end_s in until_s.items():
+        covered = (gaps.c.recording == key) & (gaps.c.offset_s + gaps.c.duration_s <= end_s)
+        if end_s > 0:
+            store.db.execute(delete(gaps).where(covered))
+            store.db.execute(insert(gaps).values(recording=key, offset_s=0, duration_s=end_s, cause=ERASED))
+
+
+def _derived_files(folder: Path) -> list[Path]:
+    """The search index, half-written files, and whatever was exported into the run's own folder."""
+    exported = [folder / entry["in_run"] for entry in audit.entries(folder) if entry.get("in_run")]
+    return [folder / "index", folder / REPORT, *folder.rglob(".partial-*"), *exported]
+
+
+def _remove(store: Store, ids: list[int], action: str, **details: object) -> None:
+    tracklets, pins, decisions, people = schema.tracklets, schema.decision_pins, schema.decisions, schema.people
+
+    def is_gone(table: Table) -> ColumnElement[bool]:
+        doomed = select(tracklets.c.recording, FIRST_STEP).where(among(tracklets.c.id, ids))
+        return tuple_(table.c.recording, table.c.step).in_(doomed)
+
+    store.db.execute(delete(pins).where(is_gone(pins)))
+    store.db.execute(delete(decisions).where(~exists().where(pins.c.decision == decisions.c.id)))
+    store.db.execute(update(people).where(is_gone(people)).values(recording=None, step=None))
+    store.db.execute(delete(tracklets).where(among(tracklets.c.id, ids)))
+    # Files first: if this is cut short, the gallery still holds what a second try needs to find.
+    for path in _derived_files(store.folder):
+        shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
+    store.commit()
+    audit.record(store.folder, action, tracklets=len(ids), **details)
+    store.empty_log()
