@@ -3,6 +3,8 @@
 What stays sharp is chosen, not what is blurred, so that people whom the detector missed are hidden too.
 """
 
+import math
+
 import cv2
 import numpy as np
 
@@ -10,7 +12,7 @@ from reid_pipeline.geometry import to_centre_size, to_corners
 from reid_pipeline.records import Floats, Pixels
 
 BYSTANDER_MARGIN = 1.15
-CELLS_ALONG_FRAME = 40
+CELLS_ALONG_FRAME = 48
 CELLS_ALONG_PERSON = 8
 """A head is about a seventh of a person, so it becomes one patch of colour."""
 _TRUNK = np.array([0.25, 0.18, 0.75, 0.6])
@@ -21,9 +23,10 @@ def only_person(pixels: Pixels, view: Floats, box: Floats | None, others: Floats
     height, width = pixels.shape[:2]
     tallest = max([0 if box is None else box[3] - box[1], *(others[:, 3] - others[:, 1])])
     cell = max(max(width, height) / CELLS_ALONG_FRAME, tallest * height / (view[3] - view[1]) / CELLS_ALONG_PERSON)
+    cell = 1.4 ** math.ceil(math.log(cell, 1.4))  # In steps, or a video would shimmer.
     cells = max(round(width / cell), 1), max(round(height / cell), 1)
     small = cv2.resize(pixels, cells, interpolation=cv2.INTER_AREA)
-    shown = np.asarray(cv2.resize(small, (width, height), interpolation=cv2.INTER_LINEAR))
+    shown = np.asarray(cv2.resize(small, (width, height), interpolation=cv2.INTER_LINEAR), np.uint8)
     if box is not None:
         cv2.copyTo(pixels, _sharp_part((height, width), view, box, others), shown)
     return shown

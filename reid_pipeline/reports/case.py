@@ -13,7 +13,7 @@ from PIL import Image, ImageDraw
 from sqlalchemy import select
 
 from reid_pipeline.errors import ReidError
-from reid_pipeline.gallery import audit, schema
+from reid_pipeline.gallery import schema
 from reid_pipeline.gallery.observations import StoredRecording
 from reid_pipeline.gallery.results import Match, Person, Sighting, read_results, resolve_person
 from reid_pipeline.gallery.store import Store, among
@@ -21,14 +21,15 @@ from reid_pipeline.reports.blur import only_person, sharp_share
 from reid_pipeline.reports.boxes import Crowd, box_at
 from reid_pipeline.reports.footage import frames_of, source_of
 from reid_pipeline.reports.html import route, write_page
-from reid_pipeline.reports.outputs import refuse_overwriting
+from reid_pipeline.reports.outputs import exporting, refuse_overwriting
 from reid_pipeline.reports.pictures import Picture, Pictures, jpeg_of
 from reid_pipeline.reports.standing import standings
 from reid_pipeline.reports.timeline import Timeline
-from reid_pipeline.runtime.weights import appearing_whole, file_sha256
+from reid_pipeline.runtime.weights import file_sha256
 
 CROPS_PER_SIGHTING = 5
 SCENE_SIDE = 640
+EVERY_FRAME = 240
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ def write_case_report(store: Store, person: int, path: Path) -> None:
         for sighting in subject.sightings:
             if (sighting.camera, sighting.recording) == (recording.camera, recording.name):
                 exhibits[sighting.id] = _exhibit(store, recording, sighting, crowd, pictures)
-    with appearing_whole(path) as draft:
+    with exporting(store, path, "case", subject.id) as draft:
         write_page(
             "case.html",
             draft,
@@ -74,7 +75,6 @@ def write_case_report(store: Store, person: int, path: Path) -> None:
             sources=[_source(store, recording) for recording in results.recordings],
             timeline=Timeline(results),
         )
-        audit.record(store.folder, "export", format="case", person=subject.id, sha256=file_sha256(draft))
 
 
 def _exhibit(store: Store, recording: StoredRecording, sighting: Sighting, crowd: Crowd, pictures: Pictures) -> Exhibit:
@@ -90,7 +90,7 @@ def _exhibit(store: Store, recording: StoredRecording, sighting: Sighting, crowd
         crops.append((picture.offset_s, jpeg_of(Image.fromarray(shown))))
     offset_s = max(chosen, key=clarity).offset_s
     with suppress(ReidError):  # The table of sources gives the cause.
-        for frame in frames_of(store, recording, offset_s, offset_s + 0.1, 1):
+        for frame in frames_of(store, recording, offset_s, offset_s + 0.1, EVERY_FRAME):
             box, view = box_at(sighting.steps, frame.offset_s), np.array([0, 0, *frame.size])
             image = Image.fromarray(only_person(frame.full, view, box, crowd.around(sighting, frame.offset_s)))
             image.thumbnail((SCENE_SIDE, SCENE_SIDE))
@@ -103,7 +103,7 @@ def _source(store: Store, recording: StoredRecording) -> Source:
     try:
         found = source_of(store, recording)
         if not found.images:
-            return Source(recording, found.size, file_sha256(found.path))
+            return Source(recording, found.path.stat().st_size, file_sha256(found.path))
         listing = "".join(f"{file_sha256(image)}\n" for image in found.images)
         return Source(recording, found.size, hashlib.sha256(listing.encode()).hexdigest(), len(found.images))
     except ReidError as error:

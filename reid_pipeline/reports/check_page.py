@@ -1,6 +1,5 @@
 """What `check` found, as lines of text and as one page with snapshots."""
 
-import io
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -9,7 +8,8 @@ from PIL import Image
 
 from reid_pipeline.errors import ReidError
 from reid_pipeline.records import Pixels
-from reid_pipeline.reports.html import clock, length_of_time, templates
+from reid_pipeline.reports.html import clock, length_of_time, write_page
+from reid_pipeline.reports.pictures import jpeg_of
 from reid_pipeline.runtime.weights import appearing_whole
 
 SNAPSHOT_SIDE = 960
@@ -47,10 +47,9 @@ class Checked:
 
 
 def snapshot(pixels: Pixels) -> bytes:
-    image, jpeg = Image.fromarray(pixels), io.BytesIO()
+    image = Image.fromarray(pixels)
     image.thumbnail((SNAPSHOT_SIDE, SNAPSHOT_SIDE))
-    image.save(jpeg, "JPEG", quality=85)
-    return jpeg.getvalue()
+    return jpeg_of(image)
 
 
 def refuse_overwriting(path: Path) -> None:
@@ -61,6 +60,5 @@ def refuse_overwriting(path: Path) -> None:
 
 
 def write_check_page(checked: list[Checked], title: str, path: Path) -> None:
-    page = templates().get_template("check.html").stream(title=title, cameras=checked)
-    with appearing_whole(path) as draft, draft.open("w", encoding="utf-8", errors="replace") as file:
-        file.writelines(page)
+    with appearing_whole(path) as draft:
+        write_page("check.html", draft, title=title, cameras=checked)

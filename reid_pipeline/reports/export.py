@@ -1,38 +1,131 @@
 """Write a run's results in a chosen format."""
 
+from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal, get_args
 
 from reid_pipeline.errors import ReidError
-from reid_pipeline.gallery.results import Results, read_results
-from reid_pipeline.gallery.store import DATABASE, Store
+from reid_pipeline.gallery.results import Results, read_results, resolve_person
+from reid_pipeline.gallery.store import DATABASE, REPORT, Store, open_store
 from reid_pipeline.reports.html import write_html
-from reid_pipeline.reports.tables import write_csv, write_json, write_mot
+from reid_pipeline.reports.outputs import exporting, refuse_overwriting
+from reid_pipeline.reports.tables import camera_files, mot_tables, write_csv, write_json, write_mot
 from reid_pipeline.runtime.weights import appearing_whole
 
-Format = Literal["html", "json", "csv", "mot"]
-REPORT = "report.html"
+Format = Literal["html", "case", "journey", "video", "flow", "json", "csv", "mot"]
+EXPORTS = "exports"
+"""The folder of a run that takes exports which are given no other place."""
+_SUFFIXES = {"html": ".html", "case": ".html", "journey": ".mp4", "json": ".json", "csv": ".csv"}
+_FOLDERS = ("video", "flow", "mot")
 
 
-def export_store(store: Store, format: str, to: Path) -> Results:
+def default_target(run: Path, format: str, person: int | str | None) -> Path:
+    """It holds ids and never names."""
+    stem = "people"
+    if person is not None:
+        with open_store(run) as store:
+            stem = f"person-{resolve_person(store, person)}"
+    return run / EXPORTS / (stem + _SUFFIXES[format] if format in _SUFFIXES else format)
+
+
+def export_store(
+    store: Store,
+    format: str,
+    to: Path,
+    person: int | str | None = None,
+    camera: str | None = None,
+    anonymous: bool = False,
+) -> Results:
+    format = "case" if format == "html" and person is not None else format
+    _check_options(format, person, camera, anonymous)
+    is_own_report = _check_target(store, format, to)
+    key = None if person is None else resolve_person(store, person)
+    results = read_results(store, [key] if key and format != "json" else None)
+    if key and format == "case":
+        from reid_pipeline.reports.case import write_case_report
+
+        write_case_report(store, key, to)
+    elif format == "flow":
+        from reid_pipeline.reports.flow_folder import write_flow
+
+        write_flow(store, results, to, anonymous)
+    elif format == "video":
+        _write_videos(store, results, to, camera)
+    elif format == "mot":
+        _write_mot(store, results, to)
+    else:
+        results = _only(results, key) if key else results
+        with appearing_whole(to) if is_own_report else exporting(store, to, format, key) as draft:
+            _write_file(store, results, format, draft)
+    return results
+
+
+def _check_options(format: str, person: int | str | None, camera: str | None, anonymous: bool) -> None:
     if format not in get_args(Format):
         raise ReidError(f"unknown format '{format}': choose from {', '.join(get_args(Format))}")
-    if to.name.startswith(DATABASE):
-        raise ReidError(f"{to} would overwrite a gallery")
-    if to.exists() and to.is_dir() != (format == "mot"):
-        raise ReidError(f"{to} is a {'folder' if to.is_dir() else 'file'}, which the {format} export cannot be")
-    if to.is_file() and to.suffix.lower() != f".{format}":
-        raise ReidError(f"{to} exists and is not a .{format} file, so it is not overwritten")
-    if to.name == REPORT and (to.parent / DATABASE).exists() and not to.parent.samefile(store.folder):
-        raise ReidError(f"{to} is the report of another run")
-    results = read_results(store)
-    if format == "mot":
-        to.mkdir(parents=True, exist_ok=True)
-        write_mot(results, to)
-        return results
-    with appearing_whole(to) as draft:
-        if format == "html":
-            write_html(store, results, draft)
-        else:
-            (write_json if format == "json" else write_csv)(results, draft)
-    return results
+    if person is None and format in ("case", "journey"):
+        raise ReidError(f"the {format} export is of one person: give --person")
+    if person is not None and format in _FOLDERS:
+        raise ReidError(f"the {format} export is of everyone: --person goes with case, journey, json and csv")
+    if camera is not None and format != "video":
+        raise ReidError("--camera goes only with the video export")
+    if anonymous and format != "flow":
+        raise ReidError(f"the {format} export cannot be anonymous: only flow can")
+
+
+def _check_target(store: Store, format: str, to: Path) -> bool:
+    """Gives whether it is the report that the run keeps for itself."""
+    if to.name == REPORT and (to.parent / DATABASE).exists():
+        if not to.parent.samefile(store.folder):
+            raise ReidError(f"{to} is the report of another run")
+        if format != "html":
+            raise ReidError(f"{to} is the run's own report, so it is not overwritten")
+        return True
+    if format in _SUFFIXES:
+        refuse_overwriting(to, format, _SUFFIXES[format])
+    elif to.exists() and not to.is_dir():
+        raise ReidError(f"{to} is a file, which the {format} export cannot be")
+    return False
+
+
+def _only(results: Results, person: int) -> Results:
+    links = [link for link in results.links if link.first.person == link.second.person == person]
+    return replace(results, people=[results.person(person)], glimpses=[], links=links)
+
+
+def _write_file(store: Store, results: Results, format: str, path: Path) -> None:
+    if format == "journey":
+        from reid_pipeline.reports.journey import write_journey
+
+        write_journey(store, results, results.people[0], path)
+    elif format == "html":
+        write_html(store, results, path)
+    else:
+        (write_json if format == "json" else write_csv)(results, path)
+
+
+def _files_of(cameras: Iterable[str], folder: Path, format: str, suffix: str) -> dict[str, Path]:
+    paths = camera_files(cameras, folder, suffix)
+    for path in paths.values():
+        refuse_overwriting(path, format, suffix)
+    return paths
+
+
+def _write_mot(store: Store, results: Results, folder: Path) -> None:
+    tables = mot_tables(results)
+    for camera, path in _files_of(tables, folder, "mot", ".txt").items():
+        with exporting(store, path, "mot") as draft:
+            write_mot(tables[camera], draft)
+
+
+def _write_videos(store: Store, results: Results, folder: Path, only: str | None) -> None:
+    from reid_pipeline.reports.camera_videos import write_camera_video
+    from reid_pipeline.reports.footage import usable_recordings
+
+    if only is not None and only not in results.cameras:
+        raise ReidError(f"this run has no footage of a camera '{only}'")
+    usable = usable_recordings(store, [each for each in results.recordings if only in (None, each.camera)])
+    for camera, path in _files_of((each.camera for each in usable), folder, "video", ".mp4").items():
+        with exporting(store, path, "video") as draft:
+            write_camera_video(store, results, [each for each in usable if each.camera == camera], draft)

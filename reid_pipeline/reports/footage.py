@@ -1,8 +1,9 @@
 """Go back from a gallery to the footage that it was made of."""
 
+import logging
 import re
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,6 +19,8 @@ from reid_pipeline.video.files import Footage, footage_in
 from reid_pipeline.video.frame import Frame
 from reid_pipeline.video.images import stated_fps
 from reid_pipeline.video.reader import open_reader
+
+log = logging.getLogger(__name__)
 
 
 def frames_of(store: Store, recording: StoredRecording, from_s: float, until_s: float, fps: float) -> Iterator[Frame]:
@@ -48,3 +51,20 @@ def source_of(store: Store, recording: StoredRecording) -> Recording:
                 camera.id, path, recording.name, size, fingerprint, fps=fps, aspect=camera.aspect, images=footage.images
             )
     raise ReidError(f"{recording.path} has changed since it was analysed, or cannot be read")
+
+
+def usable_recordings(store: Store, recordings: Sequence[StoredRecording]) -> list[StoredRecording]:
+    """Those whose video can still be had. It warns of the others, and refuses if there is none."""
+    usable, problems = [], []
+    for recording in recordings:
+        try:
+            source_of(store, recording)
+        except ReidError as error:
+            problems.append(str(error))
+        else:
+            usable += [recording] * bool(recording.width)
+    if not usable:
+        raise ReidError(f"there is no video to show: {problems[0] if problems else 'no frame was decoded'}")
+    if problems:
+        log.warning("%d of %d recordings have no video: %s", len(problems), len(recordings), problems[0])
+    return usable

@@ -1,6 +1,5 @@
 """The report: one page that opens offline."""
 
-from collections import defaultdict
 from datetime import datetime
 from itertools import groupby
 from pathlib import Path
@@ -8,15 +7,23 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from reid_pipeline.gallery.results import Match, Person, Results
+from reid_pipeline.gallery.results import Person, Results, Sighting
 from reid_pipeline.gallery.store import Store
 from reid_pipeline.reports.coverage import summarise_cameras
 from reid_pipeline.reports.pictures import Pictures, jpeg_address
+from reid_pipeline.reports.standing import standings
 from reid_pipeline.reports.timeline import Timeline
 
 CROPS_PER_SIGHTING = 4
 CROPS_PER_PERSON = 16
 """Exceeded only to give every sighting one."""
+LARGE_SIGHTINGS = 1000
+"""Past this, a sighting has one small crop, and the lists of people are folded."""
+MOST_PICTURED_SIGHTINGS = 20_000
+"""Past this, only a person's first sighting has a crop."""
+PEOPLE_PER_FOLD = 100
+MOST_LISTED = 200
+"""Of possible links, and of glimpses, in a large report."""
 
 
 def templates() -> Environment:
@@ -27,7 +34,9 @@ def templates() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(length_of_time=length_of_time, position=position, clock=clock, jpeg_address=jpeg_address)
+    environment.filters.update(
+        length_of_time=length_of_time, position=position, clock=clock, jpeg_address=jpeg_address, label=label
+    )
     return environment
 
 
@@ -37,31 +46,39 @@ def write_page(template: str, path: Path, **values: Any) -> None:
 
 
 def write_html(store: Store, results: Results, path: Path) -> None:
-    links_of: dict[int | None, list[Match]] = defaultdict(list)
-    for link in sorted(results.links, key=lambda link: link.score):
-        if link.confident:
-            links_of[link.first.person].append(link)
-    page = (
-        templates()
-        .get_template("report.html")
-        .stream(
-            title=store.fact("title"),
-            note=store.fact("note"),
-            results=results,
-            sightings=[sighting for person in results.people for sighting in person.sightings],
-            matched=[person for person in results.people if len(person.cameras) > 1],
-            unmatched=[person for person in results.people if len(person.cameras) == 1],
-            links_of=links_of,
-            possible=sorted((link for link in results.links if not link.confident), key=lambda link: -link.score),
-            cameras=summarise_cameras(results),
-            timeline=Timeline(results),
-            pictures=Pictures(store),
-            route=route,
-            crops_each=lambda person: max(1, min(CROPS_PER_SIGHTING, CROPS_PER_PERSON // len(person.sightings))),
-        )
+    sightings, standing = [sighting for person in results.people for sighting in person.sightings], standings(results)
+    large = len(sightings) > LARGE_SIGHTINGS
+
+    def crops_for(person: Person, sighting: Sighting) -> int:
+        if large and not standing[person.id].groups:
+            return int(len(sightings) <= MOST_PICTURED_SIGHTINGS or sighting is person.sightings[0])
+        return max(1, min(CROPS_PER_SIGHTING, CROPS_PER_PERSON // len(person.sightings)))
+
+    unreviewed = [person for person in results.people if not standing[person.id].groups]
+    write_page(
+        "report.html",
+        path,
+        title=store.fact("title"),
+        note=store.fact("note"),
+        results=results,
+        sightings=sightings,
+        standings=standing,
+        confirmed=[person for person in results.people if standing[person.id].groups],
+        matched=[person for person in unreviewed if len(person.cameras) > 1],
+        unmatched=[person for person in unreviewed if len(person.cameras) == 1],
+        possible=sorted((link for link in results.links if not link.confident), key=lambda link: -link.score),
+        cameras=summarise_cameras(results),
+        timeline=Timeline(results),
+        pictures=Pictures(store, small=large),
+        route=route,
+        crops_for=crops_for,
+        fold=PEOPLE_PER_FOLD if large else None,
+        most_listed=MOST_LISTED if large else None,
     )
-    with path.open("w", encoding="utf-8", errors="replace") as file:
-        file.writelines(page)
+
+
+def label(person: Person) -> str:
+    return f"Person {person.id}" + (f", {person.name}" if person.name else "")
 
 
 def route(person: Person) -> tuple[list[str], bool]:

@@ -1,16 +1,32 @@
-"""Let an export replace an earlier one of its kind, and nothing else."""
+"""Exported files: each is logged, appears whole, and replaces only an earlier one of its kind."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from reid_pipeline.errors import ReidError
-from reid_pipeline.gallery.store import DATABASE
+from reid_pipeline.gallery import audit
+from reid_pipeline.gallery.store import DATABASE, Store
+from reid_pipeline.runtime.weights import appearing_whole, file_sha256
 
 _BEGINNINGS = {
     "json": rb'\{\s*"format_version": \d+,\s*"people"',
     "csv": rb"\xef\xbb\xbfperson,sighting,camera,",
     "mot": rb"\d+,\d+,(-?\d+\.\d,){4}\d\.\d\d,-1,-1,-1",
 }
+
+
+@contextmanager
+def exporting(store: Store, path: Path, kind: str, person: int | None = None) -> Iterator[Path]:
+    """Yields the path to write to. Nothing leaves a run whose log cannot be written."""
+    with appearing_whole(path) as draft:
+        yield draft
+        details: dict[str, object] = {"person": person} if person else {}
+        place, run = path.parent.resolve() / path.name, store.folder.resolve()
+        if place.is_relative_to(run):  # `erase` finds it by this.
+            details["in_run"] = place.relative_to(run).as_posix()
+        audit.record(store.folder, "export", format=kind, **details, sha256=file_sha256(draft))
 
 
 def mark(kind: str) -> str:

@@ -13,6 +13,7 @@ from reid_pipeline.gallery import schema
 from reid_pipeline.gallery.results import Person, Sighting
 from reid_pipeline.gallery.store import Store, among
 
+SMALL_SIDE, SMALL_BYTES = 128, 2000
 _JPEG = select(schema.pictures.c.jpeg).where(schema.pictures.c.crop == bindparam("crop"))
 
 
@@ -26,8 +27,8 @@ class Picture:
 class Pictures:
     """Everybody's or one person's. They are read one at a time, as the page is written."""
 
-    def __init__(self, store: Store, person: Person | None = None) -> None:
-        self._store = store
+    def __init__(self, store: Store, person: Person | None = None, small: bool = False) -> None:
+        self._store, self._small = store, small
         self._of_tracklet = defaultdict(list)
         crops = select(schema.crops)
         if person:
@@ -49,7 +50,14 @@ class Pictures:
         return self._store.db.scalar(_JPEG, {"crop": picture.id}) or b""
 
     def address(self, picture: Picture) -> str:
-        return jpeg_address(self.jpeg(picture))
+        jpeg = self.jpeg(picture)
+        return jpeg_address(_thumbnail(jpeg) if self._small and len(jpeg) > SMALL_BYTES else jpeg)
+
+
+def _thumbnail(jpeg: bytes) -> bytes:
+    image = Image.open(io.BytesIO(jpeg))
+    image.thumbnail((SMALL_SIDE, SMALL_SIDE), Image.Resampling.BILINEAR, reducing_gap=1)
+    return jpeg_of(image, 60)
 
 
 def jpeg_address(jpeg: bytes) -> str:
@@ -58,5 +66,5 @@ def jpeg_address(jpeg: bytes) -> str:
 
 def jpeg_of(image: Image.Image, quality: int = 88) -> bytes:
     jpeg = io.BytesIO()
-    image.save(jpeg, "JPEG", quality=quality)
+    image.save(jpeg, "JPEG", quality=quality, optimize=True)
     return jpeg.getvalue()

@@ -19,11 +19,14 @@ class Standing:
     def settled(self) -> bool:
         return len(self.groups) == 1 and not self.rest
 
+    def group_of(self, sighting: Sighting) -> int | None:
+        """Counted from 1."""
+        return next((n for n, group in enumerate(self.groups, 1) if any(each is sighting for each in group)), None)
+
     def of(self, sighting: Sighting) -> str:
-        for number, group in enumerate(self.groups, 1):
-            if any(each is sighting for each in group):
-                return "confirmed" if len(self.groups) == 1 else f"confirmed in group {number}"
-        return "proposed"
+        if not (number := self.group_of(sighting)):
+            return "proposed"
+        return "confirmed" if len(self.groups) == 1 else f"confirmed in group {number}"
 
 
 def standings(results: Results) -> dict[int, Standing]:

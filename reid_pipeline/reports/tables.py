@@ -2,19 +2,31 @@
 
 import csv
 import json
-import re
 from collections import defaultdict
+from collections.abc import Iterable
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from reid_pipeline.file_names import file_stem
 from reid_pipeline.gallery.results import Results, Sighting, Span
+from reid_pipeline.reports.standing import standings
 
 JSON_FORMAT_VERSION = 1
-CSV_COLUMNS = ("person", "sighting", "camera", "recording", "offset_s", "duration_s", "start", "end")
-_WINDOWS_DEVICES = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)
+CSV_COLUMNS = (
+    "person",
+    "sighting",
+    "camera",
+    "recording",
+    "offset_s",
+    "duration_s",
+    "start",
+    "end",
+    "name",
+    "confirmed_group",
+)
 
 
 def write_json(results: Results, path: Path) -> None:
@@ -23,6 +35,7 @@ def write_json(results: Results, path: Path) -> None:
         "people": [
             {
                 "id": person.id,
+                "name": person.name,
                 "former_ids": person.former_ids,
                 "sightings": [describe_sighting(sighting) for sighting in person.sightings],
             }
@@ -35,6 +48,7 @@ def write_json(results: Results, path: Path) -> None:
                 "sightings": [link.first.id, link.second.id],
                 "cameras": [link.first.camera, link.second.camera],
                 "outcome": "confident" if link.confident else "possible",
+                "decided": link.decided,
                 "score": round(link.score, 4),
                 "reasons": link.reasons,
             }
@@ -66,18 +80,29 @@ def write_json(results: Results, path: Path) -> None:
 
 
 def write_csv(results: Results, path: Path) -> None:
-    with path.open("w", encoding="utf-8-sig", newline="") as file:  # Excel needs the mark to read accents.
+    standing, rows = standings(results), []
+    for person in results.people:
+        for sighting in person.sightings:
+            cells = _describe_span(sighting) | {"person": person.id, "sighting": sighting.id, "name": person.name}
+            cells["confirmed_group"] = standing[person.id].group_of(sighting)
+            rows.append([cells[column] for column in CSV_COLUMNS])
+    write_table(path, CSV_COLUMNS, rows)
+
+
+def write_table(path: Path, columns: Iterable[str], rows: Iterable[Iterable[Any]]) -> None:
+    # Excel needs the byte-order mark to read accents.
+    with path.open("w", encoding="utf-8-sig", errors="replace", newline="") as file:
         writer = csv.writer(file)
-        writer.writerow(CSV_COLUMNS)
-        for person in results.people:
-            for sighting in person.sightings:
-                cells = _describe_span(sighting) | {"person": person.id, "sighting": sighting.id}
-                writer.writerow(_not_a_formula(cells[column]) for column in CSV_COLUMNS)
+        writer.writerow(columns)
+        writer.writerows(map(_not_a_formula, row) for row in rows)
 
 
-def write_mot(results: Results, folder: Path) -> None:
-    for camera, table in mot_tables(results).items():
-        np.savetxt(folder / f"{file_stem(camera)}.txt", table, fmt="%d,%d,%.1f,%.1f,%.1f,%.1f,%.2f,-1,-1,-1")
+def write_mot(table: np.ndarray, path: Path) -> None:
+    np.savetxt(path, table, fmt="%d,%d,%.1f,%.1f,%.1f,%.1f,%.2f,-1,-1,-1")
+
+
+def camera_files(cameras: Iterable[str], folder: Path, suffix: str) -> dict[str, Path]:
+    return {camera: folder / (file_stem(camera) + suffix) for camera in cameras}
 
 
 def mot_tables(results: Results) -> dict[str, np.ndarray]:
@@ -99,12 +124,6 @@ def mot_tables(results: Results) -> dict[str, np.ndarray]:
 
 def describe_sighting(sighting: Sighting) -> dict[str, Any]:
     return {"id": sighting.id} | _describe_span(sighting) | {"infrared": sighting.infrared}
-
-
-def file_stem(name: str) -> str:
-    """A user's text as one harmless file name. Different texts give different names."""
-    stem = re.sub(r'[\x00-\x1f<>:"/\\|?*%]|^\.', lambda found: f"%{ord(found[0]):02X}", name)
-    return f"%{ord(stem[0]):02X}{stem[1:]}" if _WINDOWS_DEVICES.match(stem) else stem
 
 
 def _mot_rows(sighting: Sighting, frames_before: int) -> np.ndarray:

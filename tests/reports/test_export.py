@@ -1,6 +1,7 @@
 import csv
+import hashlib
 import json
-import shutil
+from typing import get_args
 
 import numpy as np
 import pytest
@@ -8,20 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import reid_pipeline
-from reid_pipeline.reports.tables import file_stem
-
-NAMES = ["<script>alert(1)</script>", "=1+1"]
-
-
-@pytest.fixture
-def run(stand_ins, two_cameras, tmp_path):
-    """The first camera's footage spans the change to summer time. The second's clock is unknown."""
-    cameras = [
-        {"id": NAMES[0], "source": str(two_cameras / "door.mp4"), "start": "2026-03-29 01:59:58"},
-        {"id": NAMES[1], "source": str(two_cameras / "hall.mp4")},
-    ]
-    (tmp_path / "cams.yaml").write_text(json.dumps({"timezone": "Europe/Zurich", "cameras": cameras}))
-    return reid_pipeline.run(cameras=tmp_path / "cams.yaml", out=tmp_path / "run").folder
+from reid_pipeline.file_names import file_stem
+from reid_pipeline.gallery import audit
+from reid_pipeline.reports import html
+from reid_pipeline.reports.export import Format
+from tests.reports.conftest import NAMES, PERSON
 
 
 def test_json(run, command):
@@ -51,28 +43,82 @@ def test_csv_holds_no_formula(run):
     assert len(rows) == 5 and {row["camera"] for row in rows} == {NAMES[0], "'=1+1"}
 
 
-def test_the_report_opens_offline_and_names_stay_text(run):
-    playwright = pytest.importorskip("playwright.sync_api")
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("needs Chromium")
-    with playwright.sync_playwright() as driver:
-        page = driver.chromium.launch(executable_path=chromium).new_page(viewport={"width": 380, "height": 800})
-        requests = []
-        page.on("request", lambda request: requests.append(request.url))
-        page.goto((run / "report.html").as_uri())
-        page.locator("#person-1").scroll_into_view_if_needed()
-        playwright.expect(page.locator("#person-1 img").first).not_to_have_js_property("naturalWidth", 0)
-        assert NAMES[0] in page.locator("#person-1").text_content() and page.locator("script").count() == 0
-        assert page.locator("article").count() == 3
-        assert page.evaluate("document.documentElement.scrollWidth") <= 380
-        assert all(url.startswith(("file:", "data:")) for url in requests)
+def test_names_and_decisions_reach_the_tables(reviewed):
+    reid_pipeline.export(reviewed, "csv")
+    rows = list(csv.DictReader((reviewed / "exports/people.csv").read_text("utf-8-sig").splitlines()))
+    assert [(row["name"], row["confirmed_group"]) for row in rows] == [(PERSON, "1")] * 2 + [("", "")] * 3
+    reid_pipeline.export(reviewed, "json", person=PERSON)
+    document = json.loads((reviewed / "exports/person-1.json").read_text())
+    assert [person["name"] for person in document["people"]] == [PERSON]
+    assert [(link["people"], link["decided"]) for link in document["links"]] == [([1, 1], True)]
 
 
-@pytest.mark.parametrize("name", ["gallery.db", "video.mp4"])
-def test_an_export_replaces_only_an_export(run, name):
-    (run / "video.mp4").touch()
+@pytest.mark.parametrize("large", [False, True])
+def test_the_report_keeps_confirmed_apart_and_names_as_text(reviewed, open_page, monkeypatch, large):
+    monkeypatch.setattr(html, "LARGE_SIGHTINGS", 0 if large else 100)
+    reid_pipeline.export(reviewed, "html")
+    page = open_page(reviewed / "exports/people.html", "#person-2")
+    assert page.locator("article").count() == 3 and page.locator(".fold").count() == 2 * large
+    assert page.locator("#person-1 .confirmed figure").count() == page.locator(".confirmed figure").count() == 2
+    assert (
+        NAMES[0] in page.locator("#person-1").text_content() and PERSON in page.locator("#person-1 h3").text_content()
+    )
+    expect = pytest.importorskip("playwright.sync_api").expect
+    expect(page.locator("#person-2")).to_be_visible()
+    expect(page.locator("#person-2 img").first).not_to_have_js_property("naturalWidth", 0)
+
+
+@pytest.mark.parametrize(
+    ("format", "name"),
+    [
+        ("json", "gallery.db"),
+        ("json", "notes.json"),
+        ("csv", "staff.csv"),
+        ("html", "index.html"),
+        ("case", "report.html"),
+        ("case", "exports/people.html"),
+        ("journey", "footage.mp4"),
+        ("video", "out/=1+1.mp4"),
+        ("mot", "out/=1+1.txt"),
+        ("flow", "out/dwell.csv"),
+    ],
+)
+def test_an_export_replaces_only_its_own_kind(run, two_cameras, format, name):
+    reid_pipeline.export(run, "html")
+    if not (path := run / name).exists():
+        path.parent.mkdir(exist_ok=True)
+        path.write_bytes((two_cameras / "door.mp4").read_bytes() if name.endswith("mp4") else b"mine")
+    before, person = path.read_bytes(), 1 if format in ("case", "journey") else None
     with pytest.raises(reid_pipeline.ReidError, match="overwrit"):
-        reid_pipeline.export(run, "json", run / name)
+        reid_pipeline.export(run, format, path.parent if name.startswith("out/") else path, person=person)
+    assert path.read_bytes() == before
+
+
+def test_every_export_can_be_repeated_is_logged_and_is_erased(run):
+    for format in 2 * get_args(Format):
+        reid_pipeline.export(run, format, person=1 if format in ("case", "journey") else None)
+    files = [path for path in (run / "exports").rglob("*") if path.is_file()]
+    logged = {run / entry["in_run"]: entry["sha256"] for entry in audit.entries(run)}
+    assert logged == {path: hashlib.sha256(path.read_bytes()).hexdigest() for path in files}
+    assert {entry["format"] for entry in audit.entries(run)} == set(get_args(Format))
+    reid_pipeline.erase(run, person=1)
+    assert not any(path.exists() for path in files)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ("case", "give --person"),
+        ("journey --person 99", "no person 99"),
+        ("video --person 1", "of everyone"),
+        ("video --camera roof", "camera 'roof'"),
+        ("csv --camera door", "only with the video"),
+        ("html --anonymous", "only flow"),
+    ],
+)
+def test_bad_options_get_one_line(run, command, options, cause):
+    status, _, error = command("export", run, "--format", *options.split())
+    assert status == 1 and cause in error and "\n" not in error and not (run / "exports").exists()
 
 
 @given(st.text("a./\\%2F:", min_size=1, max_size=5), st.text("a./\\%2F:", min_size=1, max_size=5))
