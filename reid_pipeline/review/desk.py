@@ -14,7 +14,7 @@ from reid_pipeline.search.searcher import Searcher
 
 Id = Annotated[int, Field(ge=1, lt=2**62)]
 Count = Annotated[int, Field(ge=0, lt=10**9)]
-Seconds = Annotated[float, Field(ge=0, lt=1e11)]
+Seconds = Annotated[float, Field(ge=0, le=1e10)]
 
 
 class Desk:

@@ -86,7 +86,7 @@ def timeline(request: Request, desk: TheDesk, from_s: Seconds = 0, until_s: Seco
     with open_store(desk.folder) as store:
         outline = desk.outline(store)
         lanes = Lanes.of_everyone(store, outline, from_s, until_s)
-        return render(request, "timeline", store, lanes=lanes, footage=outline.footage, aligned=outline.timeline.start)
+        return render(request, "timeline", store, lanes=lanes, footage=outline.footage, axis=outline.timeline)
 
 
 @router.get("/queue")

@@ -1,5 +1,6 @@
 """Read a few people out of a gallery of any size."""
 
+from contextlib import suppress
 from typing import Literal
 
 from pydantic import BaseModel, Field
@@ -31,7 +32,10 @@ def list_people(store: Store, listing: Listing) -> tuple[Results, int]:
     members, tracklets, recordings = schema.members, schema.tracklets, schema.recordings
     query = select(members.c.person).where(members.c.person.is_not(None)).group_by(members.c.person)
     if (text := listing.text.strip()).isdecimal():
-        query = query.where(members.c.person == resolve_person(store, text))
+        found = []
+        with suppress(ReidError):  # To a filter, an unknown id is an empty list.
+            found.append(resolve_person(store, text))
+        query = query.where(among(members.c.person, found))
     elif text:
         named = [key for key, name in names(store).items() if text.casefold() in name.casefold()]
         query = query.where(among(members.c.person, named))

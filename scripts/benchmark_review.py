@@ -1,0 +1,62 @@
+#!/usr/bin/env python3
+"""Time the review server's answers on a made-up gallery, as `benchmark_linking.py` makes them."""
+
+import argparse
+import statistics
+import tempfile
+import time
+from pathlib import Path
+
+import httpx
+from benchmark_linking import make_gallery
+
+import reid_pipeline
+from reid_pipeline.review.desk import Desk
+from reid_pipeline.review.server import serving
+
+PAGES = (
+    "",
+    "?order=latest&skip=480",
+    "?camera=c7",
+    "?only=several",
+    "people/500",
+    "timeline",
+    "timeline?from_s=1000&until_s=1060",
+    "queue",
+    "decisions",
+    "search?person=500",
+)
+
+
+def time_pages(folder: Path, repeats: int) -> None:
+    started = time.perf_counter()
+    with serving(Desk(folder)) as address, httpx.Client(base_url=address, trust_env=False, timeout=None) as client:
+        print(f"Opening the run: {time.perf_counter() - started:.1f} s\n\n| page | first, ms | median, ms |")
+        print("|---|---|---|")
+
+        def milliseconds(method: str, path: str, body: object = None) -> float:
+            return 1000 * client.request(method, path, json=body).raise_for_status().elapsed.total_seconds()
+
+        for page in PAGES:
+            first, *rest = (milliseconds("GET", page) for _ in range(1 + repeats))
+            print(f"| /{page} | {first:.0f} | {statistics.median(rest):.0f} |", flush=True)
+        first, second = (each["tracklet"] for each in client.get("api/queue").json()["links"][0]["sightings"])
+        print(f"| reject | {milliseconds('POST', 'api/reject', {'tracklet': first, 'other': second}):.0f} | |")
+        print(f"| undo | {milliseconds('POST', 'api/undo'):.0f} | |")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--tracklets", type=int, default=100_000)
+    parser.add_argument("--gallery", type=Path, help="Use this made-up gallery. A decision is made in it, and undone.")
+    parser.add_argument("--repeats", type=int, default=7)
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        if not arguments.gallery:
+            make_gallery(Path(scratch), arguments.tracklets)
+            reid_pipeline.link(scratch)
+        time_pages(arguments.gallery or Path(scratch), arguments.repeats)
+
+
+if __name__ == "__main__":
+    main()

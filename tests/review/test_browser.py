@@ -1,0 +1,175 @@
+"""The page, used as an analyst would."""
+
+import io
+import os
+import shutil
+from itertools import islice
+
+import av
+import pytest
+
+import reid_pipeline
+from reid_pipeline.reports.tables import file_stem
+from tests.review.sites import CAMERAS, add_live_cameras, photo, strangers
+from tests.staging import walk, write_video
+
+playwright = pytest.importorskip("playwright.sync_api")
+expect = playwright.expect
+PATIENCE_MS = 120_000
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("needs Chromium")
+    expect.set_options(timeout=PATIENCE_MS)
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def page(browser):
+    """Fails a test whose pages raise an error, open an alert, or ask another server for anything."""
+    with browser.new_context() as context:
+        context.set_default_timeout(PATIENCE_MS)
+        faults = []
+        context.on("weberror", lambda error: faults.append(error.error))
+        context.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
+        context.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
+        context.on(
+            "request", lambda asked: asked.url.startswith(("http://127.0.0.1:", "data:")) or faults.append(asked)
+        )
+        yield context.new_page()
+        assert not faults
+
+
+def press(page, key):
+    """A key that leads to another page, or to this one anew."""
+    with page.expect_event("load"):
+        page.keyboard.press(key)
+
+
+def from_photo_to_case_report(page, address, picture):
+    """Gives the report's text and the number of clicks."""
+    clicks = []
+
+    def click(target, leads_to="load"):
+        clicks.append(target)
+        with page.expect_event(leads_to) as event:
+            target.click()
+        return event.value
+
+    page.goto(address)
+    chooser = click(page.get_by_role("button", name="Search by photo"), "filechooser")
+    clicks += ["the file", "Open"]
+    with page.expect_event("load"):
+        chooser.set_files({"name": "photo.png", "mimeType": "image/png", "buffer": picture})
+    click(page.get_by_label("Person 1 in the photo"))
+    click(page.locator(".hit h3 a").first)
+    expect(page.get_by_text("proposed by the machine").first).to_be_visible()
+    click(page.locator("[data-post=confirm]").first)
+    expect(page.get_by_text("proposed by the machine")).to_have_count(0)
+    report = click(page.get_by_role("link", name="Case report"), "popup")
+    report.wait_for_load_state()
+    return report.inner_text("main"), len(clicks)
+
+
+def test_from_a_photo_to_a_confirmed_case_report(page, client):
+    text, clicks = from_photo_to_case_report(page, str(client.base_url), photo(1, 2))
+    assert "report: person 2" in text.lower() and "confirmed that all 2 sightings" in text and clicks < 10
+
+
+def test_from_a_photo_to_a_confirmed_case_report_on_terrace(page, serve, shared, yolo, tmp_path):
+    scene, picture = shared / "scenes/terrace", io.BytesIO()
+    run = reid_pipeline.run(scene, out=tmp_path / "run", detector=yolo, device="cpu", until="25s")
+    with av.open(scene / "c0.mp4") as video:
+        next(islice(video.decode(video=0), 500, None)).to_image().save(picture, "PNG")
+    text, clicks = from_photo_to_case_report(page, str(serve(run.folder).base_url), picture.getvalue())
+    assert "An analyst confirmed that all" in text and "c0.mp4" in text and "c1.mp4" in text and clicks < 10
+
+
+def test_the_queue_by_keyboard(page, serve, tmp_path):
+    client = serve(strangers(tmp_path, {(1, 2): 0.8, (3, 4): 0.5, (5, 6): 0.2}))
+    page.goto(str(client.base_url))
+    for key in "4yjn":
+        press(page, key)
+    assert page.locator(".pair h3").all_inner_texts() == ["Person 3", "Person 4"]
+    decided = client.get("api/decisions").json()["decisions"]
+    assert [each["kind"] for each in decided] == ["reject", "confirm"] and "5.1 and 6.1" in decided[0]["text"]
+    press(page, "u")
+    expect(page.get_by_role("status")).to_contain_text("Undone: sightings 5.1 and 6.1")
+
+
+def test_split_merge_and_a_refusal_by_keyboard(page, client):
+    page.goto(f"{client.base_url}people/1")
+    page.keyboard.press("j")
+    press(page, "n")
+    expect(page.get_by_text("No other sighting")).to_be_visible()
+    page.goto(f"{client.base_url}people/3")
+    page.keyboard.type("m4")
+    press(page, "Enter")
+    press(page, "y")
+    expect(page.get_by_text("1 of 1 confirmed")).to_be_visible()
+    page.goto(f"{client.base_url}compare?person=1&other=2")
+    page.keyboard.press("y")
+    expect(page.get_by_role("status")).to_contain_text("at once")
+
+
+def test_names_stay_text_on_every_page_and_a_phone_fits_them(page, client, run):
+    name = "'\"><img src=x onerror=alert(1)> =1+1"
+    add_live_cameras(run, "<b>gate")
+    page.set_viewport_size({"width": 380, "height": 800})
+    page.goto(f"{client.base_url}people/1")
+    page.keyboard.type(f"r{name}")
+    press(page, "Enter")
+    for path, text in {
+        "": name,
+        "people/1": name,
+        "people/1/report": name,
+        "compare?person=1&other=3": name,
+        "search?person=1": name,
+        "timeline": CAMERAS[1],
+        "decisions": "person 1 named",
+        "queue": "Possible links",
+        "wall": "<b>gate",
+        "compare?person=1&other=<i>x": "no person <i>x",
+    }.items():
+        page.goto(f"{client.base_url}{path}")
+        assert text in page.inner_text("main") and page.locator("main script, img[src=x]").count() == 0
+        assert page.evaluate("document.documentElement.scrollWidth") <= 380
+
+
+def test_a_codec_that_browsers_lack_plays_and_a_click_in_it_searches(page, serve, run, tmp_path):
+    source = write_video(tmp_path / "source.mp4", walk([(0, 0, 0), (1, 1, 0)], 4))
+    (tmp_path / "old").mkdir()
+    with av.open(source) as video, av.open(tmp_path / "old/door.avi", "w") as copy:
+        stream = copy.add_stream("ffv1", rate=10, width=320, height=160)
+        for frame in video.decode(video=0):
+            copy.mux(stream.encode(frame))
+        copy.mux(stream.encode())
+    page.goto(f"{serve(reid_pipeline.run(tmp_path / 'old', out=tmp_path / 'avi').folder).base_url}timeline")
+    page.locator(".stay[data-person='1']").click()
+    expect(page.locator(".box.subject")).to_have_text("1")
+    page.get_by_label("Position").fill("2")
+    expect(page.locator("#clip-time")).to_contain_text("0:02.0")
+    page.keyboard.press("ArrowRight")
+    expect(page.locator("#clip-time")).to_contain_text("0:02.1")
+    page.locator(".box:not(.subject)").click()
+    expect(page.locator(".hit h3").first).to_have_text("Person 2")
+
+
+def test_the_wall_marks_old_pictures_and_a_dragged_box_searches(page, client, run):
+    add_live_cameras(run, "../gate", "yard")
+    path = run / "live" / f"{file_stem('../gate')}.jpg"
+    path.write_bytes(photo(2, 0))
+    os.utime(path, (0, 0))
+    page.goto(f"{client.base_url}wall")
+    expect(page.locator("#wall .badge")).to_contain_text(["no picture for", "down"])
+    with page.expect_event("load"):
+        page.locator("#wall img").first.click()
+    box = page.get_by_label("Person 1 in the photo").bounding_box()
+    page.mouse.move(box["x"] + 4, box["y"] + 4)
+    page.mouse.down()
+    page.mouse.move(box["x"] + box["width"], box["y"] + box["height"], steps=3)
+    page.mouse.up()
+    expect(page.locator(".hit h3").first).to_have_text("Person 3")
