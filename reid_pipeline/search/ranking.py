@@ -1,6 +1,6 @@
 """From looks to the probability that each person is the one who is sought."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
@@ -13,9 +13,11 @@ LIKELY = 0.5
 SUREST = 0.99
 ACROSS_LIGHT = 0.45
 """The most that infrared can say about colour, unless the embedder was trained for it."""
+EASY_NEUTRAL = 0.28
+"""Where strangers are more alike than this, some are as alike as two views of one person."""
+CROWD_PER_PERSON, LEAST_CROWD = 2, 12
+"""The prior odds are one to the crowd: someone sought is as often absent as not."""
 SHORTLIST = 200
-LEAST_CROWD = 20
-"""However few people a run holds, a photo could be of many more."""
 
 
 @dataclass(frozen=True)
@@ -27,38 +29,58 @@ class Hit:
     """Their best match among those that pass the filters."""
 
 
+@dataclass(frozen=True)
+class Query:
+    look: Looks
+    """One row."""
+    familiar: float = 1.0
+    """Its cosines are multiplied by this, since the part of a photo that is new to the site resembles nobody there."""
+
+    def evidence(self, others: Looks) -> Floats:
+        """Log-likelihood ratios."""
+        both, first, second = self._beside(others)
+        both.length[0] /= self.familiar
+        return both.evidence(first, second, np.zeros(len(first), bool))
+
+    def probabilities(self, log_odds: Floats, others: Looks, two_stream: bool) -> Floats:
+        """Held back where looks are known to prove less than they seem to."""
+        trust = min(EASY_NEUTRAL * self.look.weight[0] / self.look.neutral[0], 1) ** 3
+        scores = 1 / (1 + np.exp(-np.minimum(log_odds, trust * log_odds)))
+        both, first, second = self._beside(others)
+        return np.minimum(
+            scores, np.where(both.day_against_night(first, second) & (not two_stream), ACROSS_LIGHT, SUREST)
+        )
+
+    def _beside(self, others: Looks) -> tuple[Looks, Ints, Ints]:
+        both = Looks(*(np.concatenate([getattr(each, f.name) for each in (self.look, others)]) for f in fields(Looks)))
+        return both, np.zeros(len(others.weight), int), np.arange(len(others.weight)) + 1
+
+
 def pooled(rows: np.ndarray, labels: Ints) -> Looks:
     """One look for each label of these rows of the index, in rising order."""
     weight, sums, neutral, infrared = (summed(rows[key], labels) for key in ("weight", "vector", "neutral", "infrared"))
     return Looks(weight, sums, neutral, neutral, infrared)
 
 
-def evidence(query: Looks, others: Looks, two_stream: bool) -> tuple[Floats, Floats]:
-    """For each of `others`, the log-likelihood ratio of being the query, and the highest probability to claim."""
-    both = Looks(*(np.concatenate([getattr(each, f.name) for each in (query, others)]) for f in fields(Looks)))
-    first, second = np.zeros(len(others.weight), int), np.arange(len(others.weight)) + 1
-    unsure = both.day_against_night(first, second) & (not two_stream)
-    return both.evidence(first, second, np.zeros(len(first), bool)), np.where(unsure, ACROSS_LIGHT, SUREST)
-
-
-def rank(query: Looks, rows: np.ndarray, person: Ints, admitted: np.ndarray, two_stream: bool, limit: int) -> list[Hit]:
+def rank(query: Query, rows: np.ndarray, person: Ints, admitted: np.ndarray, two_stream: bool, limit: int) -> list[Hit]:
     """`person` is 0 for the rows of the index that cannot be the answer. Filters change no probability."""
-    likeness = rows["vector"] @ query.sums[0] / rows["weight"]
+    likeness = rows["vector"] @ query.look.sums[0] / rows["weight"]
     everywhere, shown = (_best_rows(person, likeness, among & (person > 0)) for among in (person > 0, admitted))
     if not len(shown):
         return []
     people = np.union1d(person[everywhere], person[shown])
-    theirs = np.isin(person, people)
+    theirs = np.flatnonzero(np.isin(person, people))
     looks = pooled(rows[theirs], person[theirs])
-    ratios, most = evidence(query, looks, two_stream)
-    crowd = np.count_nonzero(np.bincount(person)[1:]) + LEAST_CROWD
-    odds = np.exp(ratios.astype(float)) / crowd
-    scores = odds / (1 + odds + _rivalry(looks, crowd) @ odds)
+    # A person's pooled look is steadier, and their nearest tracklet is more often from the side that a photo shows.
+    nearest = replace(looks, sums=rows["vector"][theirs[best_of_each(person[theirs], likeness[theirs])]])
+    crowd = max(CROWD_PER_PERSON * int(np.count_nonzero(np.bincount(person)[1:])), LEAST_CROWD)
+    odds = np.exp((query.evidence(looks) + query.evidence(nearest)).astype(float) / 2) / crowd
+    log_odds = np.log(odds / (1 + _rivalry(looks, crowd) @ odds))
     places = np.searchsorted(people, person[shown])
-    scores = (scores * most)[places]
+    scores = query.probabilities(log_odds, looks, two_stream)[places]
     return [
         Hit(int(person[shown[i]]), float(scores[i]), int(rows["id"][shown[i]]))
-        for i in np.argsort(-scores, kind="stable")[:limit]
+        for i in np.lexsort((-log_odds[places], -scores))[:limit]
     ]
 
 

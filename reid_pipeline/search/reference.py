@@ -1,6 +1,6 @@
 """A sample of a site's tracklets, beside which the linker's calibration can be applied to any other look."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import SimpleNamespace
 from typing import cast
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from reid_pipeline.gallery.linking.appearance import Looks
 from reid_pipeline.gallery.linking.calibration import calibrate
+from reid_pipeline.gallery.linking.knowledge import ignored
 from reid_pipeline.gallery.linking.projection import fit_projection, sample_rows
 from reid_pipeline.gallery.linking.reels import Reels
 from reid_pipeline.gallery.observations import Observations, read_embeddings, read_views
@@ -15,12 +16,15 @@ from reid_pipeline.gallery.store import Store
 from reid_pipeline.geometry import unit
 from reid_pipeline.pairs import rows_of
 from reid_pipeline.records import Floats, Ints
+from reid_pipeline.search.ranking import Query
 
 MOST_TRACKLETS, MOST_PAIRS = 2000, 1000
 GUEST_WEIGHT = 1e-4
 """So little that a row is calibrated without moving the calibration."""
 CROP_WEIGHT = 0.8
 """A photo counts as a tracklet's good crop does."""
+USUALLY_FAMILIAR = 0.8
+"""The share of a calibrated look that lies within the basis, for a new photo of someone whom the site knows."""
 SETTLED, GROWTH = 200, 1.5
 
 
@@ -45,6 +49,8 @@ class Reference:
 
     @classmethod
     def fit(cls, store: Store, seen: Observations) -> "Reference":
+        if (kept := ~ignored(seen, store.site)).any():
+            seen = seen.only(kept)
         sample = sample_rows(seen.weight)
         projection = fit_projection(read_views(store, seen.ids[sample]), seen.weight[sample])
         together = Reels(seen).seen_together()
@@ -55,7 +61,10 @@ class Reference:
             projection.damping,
             np.array(seen.cameras),
             read_embeddings(store, seen.ids[rows], projection.basis),
-            *(values[rows] for values in (seen.weight, seen.camera, seen.infrared, seen.track)),
+            seen.weight[rows],
+            seen.camera[rows],
+            seen.infrared[rows],
+            seen.track[rows],
             np.searchsorted(rows, pairs),
         )
 
@@ -65,17 +74,18 @@ class Reference:
         vectors = read_embeddings(store, seen.ids, self.basis)
         return self._calibrated(vectors, seen.weight, camera, seen.infrared)
 
-    def photos(self, embeddings: Floats, infrared: bool) -> Looks:
-        """One row: the look of someone in an unknown camera."""
+    def photos(self, embeddings: Floats, infrared: bool) -> Query:
+        """The look of someone in an unknown camera."""
         vector = unit(embeddings.mean(0, keepdims=True)) @ self.basis
+        # What the basis misses gets a dimension of its own. Dropped, it would make a stranger a mix of those known.
+        damping = np.pad(self.damping, (0, 1))
+        damping[-1, -1] = 1
+        wider = replace(self, vectors=np.pad(self.vectors, ((0, 0), (0, 1))), damping=damping)
+        vector = np.c_[vector, np.sqrt(np.maximum(1 - np.vecdot(vector, vector), 0))]
         weight = np.array([CROP_WEIGHT * len(embeddings)])
-        looks = self._calibrated(vector, weight, np.array([len(self.cameras)]), np.array([infrared]))
-        return looks
-
-    def kept_share(self, embeddings: Floats) -> float:
-        """How much of a look the site's basis holds, against one of its own. The rest resembles nobody here."""
-        held = np.linalg.norm(unit(embeddings.mean(0)) @ self.basis)
-        return float(min(held / np.median(np.linalg.norm(self.vectors, axis=1)), 1))
+        look = wider._calibrated(vector, weight, np.array([len(self.cameras)]), np.array([infrared]))
+        look = replace(look, sums=look.sums[:, :-1])
+        return Query(look, min(float(look.length[0] / weight[0]) / USUALLY_FAMILIAR, 1))
 
     def _calibrated(self, vectors: Floats, weight: Floats, camera: Ints, infrared: np.ndarray) -> Looks:
         # Guests share one track, so that what they have in common is never taken for a camera's bias.

@@ -18,7 +18,7 @@ from reid_pipeline.search.filters import Filters
 from reid_pipeline.search.index import Index, current_index
 from reid_pipeline.search.models import RunModels, embed_person
 from reid_pipeline.search.photos import Box, decode_photo, find_people
-from reid_pipeline.search.ranking import LIKELY, Hit, pooled, rank
+from reid_pipeline.search.ranking import LIKELY, Hit, Query, pooled, rank
 
 __all__ = ["LIKELY", "Filters", "Hit", "Searcher", "decode_photo"]
 
@@ -96,7 +96,7 @@ def _others(store: Store, rows: np.ndarray, person: Ints, chosen: np.ndarray, fi
     for each in theirs:
         shared_s = np.minimum(end_s, each["end_s"]) - np.maximum(start_s, each["start_s"])
         excluded.update(person[near[(recording == each["recording"]) & (shared_s > TOGETHER_S)]].tolist())
-    query = pooled(rows[chosen], np.zeros(chosen.sum(), int))
+    query = Query(pooled(rows[chosen], np.zeros(chosen.sum(), int)))
     candidates = np.where(np.isin(person, list(excluded)), 0, person)
     return rank(query, rows, candidates, filters.admit(store, rows), _two_stream(store), filters.limit)
 

@@ -9,14 +9,13 @@ from sqlalchemy import func, select
 from reid_pipeline.detectors.base import Detector
 from reid_pipeline.errors import ReidError
 from reid_pipeline.gallery import audit, schema
-from reid_pipeline.gallery.linking.appearance import Looks
 from reid_pipeline.gallery.observations import read_observations
 from reid_pipeline.gallery.store import Store
 from reid_pipeline.records import Pixels
 from reid_pipeline.reid.embedder import Embedder
 from reid_pipeline.search.models import embed_person
 from reid_pipeline.search.photos import cut, find_people, read_photo
-from reid_pipeline.search.ranking import LIKELY, evidence
+from reid_pipeline.search.ranking import LIKELY, Query
 from reid_pipeline.search.reference import MOST_TRACKLETS, Reference, is_outgrown
 
 CROWD = 100
@@ -34,7 +33,7 @@ class WatchList:
             for name, paths in entries.items()
         }
         self._reference: Reference | None = None
-        self._looks: dict[str, Looks] = {}
+        self._queries: dict[str, Query] = {}
         self._fitted_on = self._fitted_until = 0
         audit.record(store.folder, "watch", people=len(entries))
 
@@ -46,9 +45,8 @@ class WatchList:
         if not len(seen) or not len(seen := seen.only(np.isin(seen.ids, list(tracklet_ids)))):
             return []
         looks, found = self._current_reference(store).tracklets(store, seen), []
-        for name, query in self._looks.items():
-            ratios, most = evidence(query, looks, self._two_stream)
-            scores = most / (1 + CROWD * np.exp(-ratios))
+        for name, query in self._queries.items():
+            scores = query.probabilities(query.evidence(looks) - np.log(CROWD), looks, self._two_stream)
             found += [(name, int(seen.ids[row]), float(scores[row])) for row in np.flatnonzero(scores >= LIKELY)]
         return sorted(found, key=lambda match: -match[2])
 
@@ -58,7 +56,7 @@ class WatchList:
         if not self._reference or is_outgrown(self._fitted_on, self._fitted_on + last - self._fitted_until):
             seen = read_observations(store, max(last - MOST_TRACKLETS, 0))
             self._reference, self._fitted_on, self._fitted_until = Reference.fit(store, seen), len(seen), last
-            self._looks = {name: self._reference.photos(*each) for name, each in self._embedded.items()}
+            self._queries = {name: self._reference.photos(*each) for name, each in self._embedded.items()}
         return self._reference
 
 
