@@ -15,7 +15,7 @@ from reid_pipeline.gallery.store import Store
 from reid_pipeline.reports.html import clock, position
 from reid_pipeline.review.outline import Outline
 
-MOST_DRAWN = 400
+MOST_DRAWN = 800
 """With more tracklets in view, lanes show how busy each camera was instead."""
 BUCKETS = 40
 SHORTEST_S = 5.0

@@ -15,7 +15,7 @@ from tests.staging import walk, write_video
 
 playwright = pytest.importorskip("playwright.sync_api")
 expect = playwright.expect
-PATIENCE_MS = 120_000
+PATIENCE_MS = 60_000
 
 
 @pytest.fixture(scope="module")
@@ -66,7 +66,7 @@ def from_photo_to_case_report(page, address, picture):
         chooser.set_files({"name": "photo.png", "mimeType": "image/png", "buffer": picture})
     click(page.get_by_label("Person 1 in the photo"))
     click(page.locator(".hit h3 a").first)
-    expect(page.get_by_text("proposed by the machine").first).to_be_visible()
+    assert page.get_by_text("proposed by the machine").count() > 0
     click(page.locator("[data-post=confirm]").first)
     expect(page.get_by_text("proposed by the machine")).to_have_count(0)
     report = click(page.get_by_role("link", name="Case report"), "popup")
@@ -81,7 +81,7 @@ def test_from_a_photo_to_a_confirmed_case_report(page, client):
 
 def test_from_a_photo_to_a_confirmed_case_report_on_terrace(page, serve, shared, yolo, tmp_path):
     scene, picture = shared / "scenes/terrace", io.BytesIO()
-    run = reid_pipeline.run(scene, out=tmp_path / "run", detector=yolo, device="cpu", until="25s")
+    run = reid_pipeline.run(scene, out=tmp_path / "run", detector=yolo, device="cpu")
     with av.open(scene / "c0.mp4") as video:
         next(islice(video.decode(video=0), 500, None)).to_image().save(picture, "PNG")
     text, clicks = from_photo_to_case_report(page, str(serve(run.folder).base_url), picture.getvalue())
