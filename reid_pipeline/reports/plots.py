@@ -28,6 +28,7 @@ def plot(name: str, table: pl.DataFrame) -> str | None:
         warnings.filterwarnings("ignore", "Glyph")
         figure, svg = Figure((8, 3.5), layout="constrained"), io.StringIO()
         axes = figure.add_subplot()
+        axes.set_title(name.replace("_", " "), loc="left")
         if name == "origin_destination":
             _matrix(axes, table)
         elif name == "hourly_visitors":
@@ -62,7 +63,8 @@ def _matrix(axes: Axes, table: pl.DataFrame) -> None:
     middles, labels = np.arange(len(cameras)) + 0.5, list(map(_label, cameras))
     axes.set_xticks(middles, labels, rotation=35, ha="right")
     axes.set_yticks(middles, labels)
-    axes.set(xlabel="last seen", ylabel="first seen", ylim=(len(cameras), 0), title=_title("People", len(ends)))
+    axes.set(xlabel="people last seen at", ylabel="first seen at", ylim=(len(cameras), 0))
+    _say_if_cut(axes, len(ends))
     _set_height(axes, 2.4 + 0.25 * len(cameras))
 
 
@@ -75,13 +77,14 @@ def _rows(axes: Axes, table: pl.DataFrame) -> None:
     if "median_s" in shown.columns:
         axes.hlines(places, shown["p10_s"], shown["p90_s"], BLUE, linewidth=6, alpha=0.3)
         axes.plot(shown["median_s"], places, "o", color=BLUE)
-        axes.set(xlabel="seconds: the median, and the 10th to 90th percentile", title=_title("", len(table)))
+        axes.set(xlabel="seconds: the median, and the 10th to 90th percentile")
         axes.set_xlim(0, 1.05 * max(*shown["p90_s"], 1))
     else:
         axes.barh(places, shown[count], 0.6, color=BLUE)
-        axes.set(xlabel=count, title=_title("", len(table)))
+        axes.set(xlabel=count)
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.set_yticks(places, labels)
+    _say_if_cut(axes, len(table))
     axes.set_ylim(len(shown) - 0.4, -0.6)
     _set_height(axes, 1.1 + 0.27 * len(shown))
 
@@ -101,5 +104,6 @@ def _hours(axes: Axes, table: pl.DataFrame) -> None:
     axes.yaxis.set_major_locator(MaxNLocator(integer=True))
 
 
-def _title(text: str, rows: int) -> str:
-    return text if rows <= MOST_ROWS else f"{text} (the busiest {MOST_ROWS} of {rows})".strip()
+def _say_if_cut(axes: Axes, rows: int) -> None:
+    if rows > MOST_ROWS:
+        axes.set_title(f"the busiest {MOST_ROWS} of {rows}", loc="right", size=9)

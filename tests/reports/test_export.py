@@ -14,6 +14,7 @@ from reid_pipeline.gallery import audit
 from reid_pipeline.reports import html
 from reid_pipeline.reports.export import Format
 from tests.reports.conftest import NAMES, PERSON
+from tests.staging import walk, write_video
 
 
 def test_json(run, command):
@@ -125,3 +126,16 @@ def test_bad_options_get_one_line(run, command, options, cause):
 def test_file_names_are_harmless_and_distinct(first, second):
     assert not set("/\\:") & set(file_stem(first)) and not file_stem(first).startswith(".")
     assert (file_stem(first) == file_stem(second)) == (first == second)
+
+
+def test_a_run_with_nobody_and_a_broken_file(stand_ins, tmp_path):
+    write_video(tmp_path / "site/yard.mp4", walk([], 1))
+    (tmp_path / "site/roof.mp4").write_bytes(b"broken")
+    run = reid_pipeline.run(tmp_path / "site", out=tmp_path / "run").folder
+    for format in ("video", "flow", "mot", "mot", "csv", "csv"):
+        reid_pipeline.export(run, format)
+    assert [path.name for path in (run / "exports/video").iterdir()] == ["yard.mp4"]
+    assert "Some footage could not be analysed" in (run / "exports/flow/flow.html").read_text()
+    assert (run / "exports/flow/dwell.csv").read_text("utf-8-sig").split() == [
+        "camera,visits,people,p10_s,median_s,p90_s"
+    ]
