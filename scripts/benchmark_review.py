@@ -5,12 +5,17 @@ import argparse
 import statistics
 import tempfile
 import time
+from dataclasses import asdict
 from pathlib import Path
 
 import httpx
+import numpy as np
 from benchmark_linking import make_gallery
+from PIL import Image
 
 import reid_pipeline
+from reid_pipeline.gallery.store import open_store
+from reid_pipeline.reports.pictures import jpeg_of
 from reid_pipeline.review.desk import Desk
 from reid_pipeline.review.server import serving
 
@@ -21,14 +26,23 @@ PAGES = (
     "?only=several",
     "people/500",
     "timeline",
-    "timeline?from_s=1000&until_s=1060",
+    "timeline?from_s=1000&until_s=1160",
     "queue",
     "decisions",
     "search?person=500",
 )
 
 
+def a_crop_to_search_for(folder: Path) -> bytes:
+    """The gallery is told that the bundled embedder made it. What is found means nothing, and takes as long."""
+    with open_store(folder, write=True) as store:
+        record = reid_pipeline.Embedder(None, "cpu").record
+        store.set_fact("models", store.fact("models") | {"embedder": asdict(record)})
+    return jpeg_of(Image.fromarray(np.random.default_rng(0).integers(256, size=(256, 128, 3), dtype=np.uint8)))
+
+
 def time_pages(folder: Path, repeats: int) -> None:
+    crop = a_crop_to_search_for(folder)
     started = time.perf_counter()
     with serving(Desk(folder)) as address, httpx.Client(base_url=address, trust_env=False, timeout=None) as client:
         print(f"Opening the run: {time.perf_counter() - started:.1f} s\n\n| page | first, ms | median, ms |")
@@ -37,7 +51,8 @@ def time_pages(folder: Path, repeats: int) -> None:
         def milliseconds(method: str, path: str, body: object = None) -> float:
             return 1000 * client.request(method, path, json=body).raise_for_status().elapsed.total_seconds()
 
-        for page in PAGES:
+        photo = client.post("api/photos", content=crop).raise_for_status().json()["photo"]
+        for page in (*PAGES, f"search?photo={photo}"):
             first, *rest = (milliseconds("GET", page) for _ in range(1 + repeats))
             print(f"| /{page} | {first:.0f} | {statistics.median(rest):.0f} |", flush=True)
         first, second = (each["tracklet"] for each in client.get("api/queue").json()["links"][0]["sightings"])
@@ -48,7 +63,7 @@ def time_pages(folder: Path, repeats: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tracklets", type=int, default=100_000)
-    parser.add_argument("--gallery", type=Path, help="Use this made-up gallery. A decision is made in it, and undone.")
+    parser.add_argument("--gallery", type=Path, help="Use this made-up gallery, which is written to.")
     parser.add_argument("--repeats", type=int, default=7)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:

@@ -13,7 +13,7 @@ from reid_pipeline.reports.tables import describe_sighting
 from reid_pipeline.review.clips import read_clip
 from reid_pipeline.review.desk import Count, Desk, Id, TheDesk
 from reid_pipeline.review.people import PAGE, Listing, list_people, read_person
-from reid_pipeline.review.photos import Photo
+from reid_pipeline.review.photos import LONGEST_KEPT, Photo, at_most
 from reid_pipeline.review.queue import read_queue
 from reid_pipeline.review.searching import Question, answer
 from reid_pipeline.review.wall import read_wall
@@ -63,7 +63,7 @@ def wall(desk: TheDesk) -> Json:
 @router.post("/photos")
 async def add_photo(desk: TheDesk, request: Request) -> Json:
     def look_at(data: bytes) -> Photo:
-        pixels = decode_photo(data)
+        pixels = at_most(decode_photo(data), LONGEST_KEPT)
         return Photo(pixels, desk.searcher.find_people(pixels))
 
     photo = await run_in_threadpool(look_at, await request.body())

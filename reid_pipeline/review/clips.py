@@ -15,7 +15,7 @@ from reid_pipeline.reports.footage import frames_of
 from reid_pipeline.reports.pictures import jpeg_address, jpeg_of
 from reid_pipeline.review.outline import Outline
 from reid_pipeline.review.people import read_sighting
-from reid_pipeline.search.photos import scaled
+from reid_pipeline.review.photos import at_most
 
 FPS = 10
 PART_S = 3.0
@@ -25,8 +25,7 @@ LONGEST_SIDE = 1280
 
 
 def picture_address(pixels: Pixels) -> str:
-    zoom = LONGEST_SIDE / max(pixels.shape[:2])
-    return jpeg_address(jpeg_of(Image.fromarray(scaled(pixels, zoom) if zoom < 1 else pixels)))
+    return jpeg_address(jpeg_of(Image.fromarray(at_most(pixels, LONGEST_SIDE))))
 
 
 def read_clip(store: Store, outline: Outline, tracklet: int, part: int) -> dict[str, Any]:

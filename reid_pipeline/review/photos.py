@@ -6,9 +6,15 @@ from dataclasses import dataclass, field
 
 from reid_pipeline.errors import ReidError
 from reid_pipeline.records import Pixels
-from reid_pipeline.search.photos import Box
+from reid_pipeline.search.photos import Box, scaled
 
 KEPT = 6
+LONGEST_KEPT = 4096
+
+
+def at_most(pixels: Pixels, longest_side: int) -> Pixels:
+    zoom = longest_side / max(pixels.shape[:2])
+    return scaled(pixels, zoom) if zoom < 1 else pixels
 
 
 @dataclass(frozen=True)

@@ -88,6 +88,15 @@ def test_from_a_photo_to_a_confirmed_case_report_on_terrace(page, serve, shared,
     assert "An analyst confirmed that all" in text and "c0.mp4" in text and "c1.mp4" in text and clicks < 10
 
 
+def test_a_dropped_photo_of_one_person_goes_straight_to_the_matches(page, client):
+    page.goto(f"{client.base_url}timeline")
+    carry = "bytes => { const t = new DataTransfer(); t.items.add(new File([new Uint8Array(bytes)], 'a')); return t }"
+    page.dispatch_event("main", "drop", {"dataTransfer": page.evaluate_handle(carry, list(b"not a picture"))})
+    expect(page.get_by_role("status")).to_contain_text("JPEG")
+    page.dispatch_event("main", "drop", {"dataTransfer": page.evaluate_handle(carry, list(photo(2)))})
+    expect(page.locator(".hit h3").first).to_have_text("Person 3")
+
+
 def test_the_queue_by_keyboard(page, serve, tmp_path):
     client = serve(strangers(tmp_path, {(1, 2): 0.8, (3, 4): 0.5, (5, 6): 0.2}))
     page.goto(str(client.base_url))
