@@ -54,7 +54,7 @@ def time_pages(folder: Path, repeats: int) -> None:
         photo = client.post("api/photos", content=crop).raise_for_status().json()["photo"]
         for page in (*PAGES, f"search?photo={photo}"):
             first, *rest = (milliseconds("GET", page) for _ in range(1 + repeats))
-            print(f"| /{page} | {first:.0f} | {statistics.median(rest):.0f} |", flush=True)
+            print(f"| /{page.removesuffix(photo)} | {first:.0f} | {statistics.median(rest):.0f} |", flush=True)
         first, second = (each["tracklet"] for each in client.get("api/queue").json()["links"][0]["sightings"])
         print(f"| reject | {milliseconds('POST', 'api/reject', {'tracklet': first, 'other': second}):.0f} | |")
         print(f"| undo | {milliseconds('POST', 'api/undo'):.0f} | |")
