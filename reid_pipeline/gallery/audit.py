@@ -1,7 +1,7 @@
 """A run's audit log: who searched, decided, exported or erased, and when."""
 
+import getpass
 import json
-import os
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,10 @@ AUDIT_LOG = "audit.jsonl"
 
 def record(run_folder: Path, action: str, **details: Any) -> None:
     """The log outlives erasure, so give it ids, and no names, pictures or vectors."""
-    user = os.environ.get("USER") or os.environ.get("USERNAME")
+    try:
+        user = getpass.getuser()
+    except (KeyError, OSError):  # An account with no name, as in some containers.
+        user = None
     entry = {"time": datetime.now(UTC).isoformat(timespec="seconds"), "user": user, "action": action, **details}
     with (run_folder / AUDIT_LOG).open("a", encoding="utf-8") as log:
         log.write(json.dumps(entry, default=str) + "\n")
