@@ -14,7 +14,7 @@ from reid_pipeline.errors import ReidError
 from reid_pipeline.gallery import audit, schema
 from reid_pipeline.gallery.results import Person, Sighting, read_results, resolve_person
 from reid_pipeline.gallery.rulings import DIFFERENT, FIRST_STEP, SAME, decided_link, people_of, read_rulings
-from reid_pipeline.gallery.store import Store, among
+from reid_pipeline.gallery.store import Store, among, open_store
 
 LONGEST_NAME = 200
 
@@ -72,13 +72,17 @@ def name(store: Store, person: int, text: str) -> Decision:
 
 def undo(store: Store) -> Decision | None:
     """Take back the latest decision, and link again without it."""
-    from reid_pipeline.gallery.linking.gallery import link_gallery
+    from reid_pipeline.gallery.linking.gallery import adopt, form_opinion
 
     if not (latest := history(store, 1)):
         return None
     store.db.execute(delete(schema.decisions).where(schema.decisions.c.id == latest[0].id))
     if latest[0].kind != "name":
-        link_gallery(store)
+        # Worked out as a reader, so that a live run can go on writing.
+        store.commit()
+        with open_store(store.folder) as reader:
+            opinion = form_opinion(reader)
+        adopt(store, opinion)
     audit.record(store.folder, "undo", decision=latest[0].id)
     return latest[0]
 

@@ -87,10 +87,14 @@ def _mark_erased(store: Store, until_s: dict[int, float]) -> None:
             store.db.execute(insert(gaps).values(recording=key, offset_s=0, duration_s=end_s, cause=ERASED))
 
 
-def _derived_files(folder: Path) -> list[Path]:
+def _delete_derived_files(folder: Path) -> None:
     """The search index, half-written files, and whatever was exported into the run's own folder."""
     exported = [folder / entry["in_run"] for entry in audit.entries(folder) if entry.get("in_run")]
-    return [folder / "index", folder / REPORT, *folder.rglob(".partial-*"), *exported]
+    for path in (folder / "index", folder / REPORT, *folder.rglob(".partial-*"), *exported):
+        if path.is_dir():
+            shutil.rmtree(path)
+        else:
+            path.unlink(missing_ok=True)
 
 
 def _remove(store: Store, ids: list[int], action: str, **details: object) -> None:
@@ -105,8 +109,9 @@ def _remove(store: Store, ids: list[int], action: str, **details: object) -> Non
     store.db.execute(update(people).where(is_gone(people)).values(recording=None, step=None))
     store.db.execute(delete(tracklets).where(among(tracklets.c.id, ids)))
     # Files first: if this is cut short, the gallery still holds what a second try needs to find.
-    for path in _derived_files(store.folder):
-        shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
+    _delete_derived_files(store.folder)
     store.commit()
     audit.record(store.folder, action, tracklets=len(ids), **details)
     store.empty_log()
+    # That waited for earlier readers, and a search among them may have saved its index again.
+    _delete_derived_files(store.folder)

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, tzinfo
 from itertools import pairwise
 from typing import Any
@@ -14,7 +14,7 @@ from sqlalchemy import func, select
 
 from reid_pipeline.errors import ReidError
 from reid_pipeline.gallery import schema
-from reid_pipeline.gallery.observations import Observations, StoredRecording, later, read_observations
+from reid_pipeline.gallery.observations import Observations, StoredRecording, later, read_observations, read_recordings
 from reid_pipeline.gallery.rulings import names
 from reid_pipeline.gallery.store import Store, among
 from reid_pipeline.records import NOT_RECORDED, SEAM_S, SKIPPED, STEP, Gap, lacks_zone
@@ -161,20 +161,30 @@ def read_results(store: Store, people: Collection[int] | None = None) -> Results
         for row in store.db.execute(select(schema.links).where(among(schema.links.c.first, sighting_of)))
         if row.second in sighting_of and sighting_of[row.first] is not sighting_of[row.second]
     ]
-    gaps_of = defaultdict(list)
-    stored = select(schema.gaps).where(among(schema.gaps.c.recording, [each.id for each in seen.recordings]))
-    for row in store.db.execute(stored.order_by(schema.gaps.c.offset_s)):
-        gaps_of[row.recording].append(Gap(row.offset_s, row.duration_s, row.cause))
-    if people is None:
-        _add_gaps_between(seen.recordings, gaps_of)
-    gaps = [
-        Unseen(*_span(recording, row.offset_s, row.duration_s, zone), row.cause)
-        for recording in seen.recordings
-        for row in gaps_of[recording.id]
-    ]
+    gaps = _gaps(store, seen.recordings, zone, between=people is None)
     return Results(
         found, glimpses, links, gaps, seen.recordings, store.fact("overlaps", []), store.fact("models"), settings
     )
+
+
+def read_coverage(store: Store) -> Results:
+    """All recordings and gaps, without the cost of reading people."""
+    nobody, recordings = read_results(store, []), read_recordings(store)
+    return replace(nobody, recordings=recordings, gaps=_gaps(store, recordings, _zone(nobody.settings), between=True))
+
+
+def _gaps(store: Store, recordings: list[StoredRecording], zone: tzinfo | None, between: bool) -> list[Unseen]:
+    gaps_of = defaultdict(list)
+    stored = select(schema.gaps).where(among(schema.gaps.c.recording, [each.id for each in recordings]))
+    for row in store.db.execute(stored.order_by(schema.gaps.c.offset_s)):
+        gaps_of[row.recording].append(Gap(row.offset_s, row.duration_s, row.cause))
+    if between:
+        _add_gaps_between(recordings, gaps_of)
+    return [
+        Unseen(*_span(recording, gap.offset_s, gap.duration_s, zone), gap.cause)
+        for recording in recordings
+        for gap in gaps_of[recording.id]
+    ]
 
 
 def _add_gaps_between(recordings: list[StoredRecording], gaps_of: dict[int, list[Gap]]) -> None:

@@ -32,21 +32,21 @@ class Timeline:
         starts = [start for recording in results.recordings if (start := results.start_of(recording))]
         comparable = len(starts) == len(results.recordings) and len({not start.tzinfo for start in starts}) == 1
         self.start: datetime | None = min(starts, key=timestamp) if comparable else None
-        self._origin_s: dict[tuple[str, str], float] = {}
+        self.origin_s: dict[tuple[str, str], float] = {}
         self._footage: dict[str, list[tuple[float, float]]] = defaultdict(list)
         for recording in results.recordings:
             earlier = self._footage[recording.camera]
             origin_s = sum(earlier[-1]) if earlier else 0.0
             if self.start and recording.start:
                 origin_s = recording.start.timestamp() - timestamp(self.start)
-            self._origin_s[recording.camera, recording.name] = origin_s
+            self.origin_s[recording.camera, recording.name] = origin_s
             earlier.append((origin_s, lengths[recording.camera, recording.name]))
         self.length_s = max([sum(part) for parts in self._footage.values() for part in parts] + [1e-3])
         self.footage = {camera: self._bars(parts) for camera, parts in self._footage.items()}
 
     def bars(self, spans: Iterable[Span], camera: str) -> list[Bar]:
         return self._bars(
-            (self._origin_s[camera, span.recording] + span.offset_s, span.duration_s or 0)
+            (self.origin_s[camera, span.recording] + span.offset_s, span.duration_s or 0)
             for span in spans
             if span.camera == camera
         )

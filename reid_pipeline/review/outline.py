@@ -6,12 +6,11 @@ import numpy as np
 from sqlalchemy import func, select
 
 from reid_pipeline.gallery import schema
-from reid_pipeline.gallery.results import Results
+from reid_pipeline.gallery.results import Results, read_coverage
 from reid_pipeline.gallery.rulings import FIRST_STEP
 from reid_pipeline.gallery.store import Store
 from reid_pipeline.records import STEP
 from reid_pipeline.reports.timeline import Timeline
-from reid_pipeline.review.coverage import read_coverage
 
 STAY = np.dtype([("tracklet", "i8"), ("recording", "i8"), ("from_s", "f8"), ("until_s", "f8")])
 
@@ -27,7 +26,7 @@ class Outline:
 
     def origin_s(self, camera: str, recording: str) -> float:
         """Where a recording begins on the timeline."""
-        return self.timeline._origin_s[camera, recording]
+        return self.timeline.origin_s[camera, recording]
 
 
 def read_outline(store: Store, earlier: Outline | None = None) -> Outline:

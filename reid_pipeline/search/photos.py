@@ -6,11 +6,12 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image
 
 from reid_pipeline.detectors.base import Detector, without_duplicates
 from reid_pipeline.errors import ReidError
 from reid_pipeline.records import SURE_SCORE, Detections, Pixels
+from reid_pipeline.reid.image_files import upright_rgb
 
 Box = tuple[int, int, int, int]
 """x0, y0, x1, y1."""
@@ -34,10 +35,7 @@ def decode_photo(data: bytes, name: str = "the photo", least_side: int = LEAST_S
                 raise too_large
             if min(image.size) < least_side:
                 raise ReidError(f"{name} is only {image.width}x{image.height} pixels")
-            upright = ImageOps.exif_transpose(image)
-            if upright.mode.startswith("I;16"):  # Converting would clip nearly every pixel to white.
-                upright = Image.fromarray((np.asarray(upright) >> 8).astype(np.uint8))
-            return np.asarray(upright.convert("RGB"))
+            return upright_rgb(image)
     except Image.DecompressionBombError as error:
         raise too_large from error
     # Once imported, Ultralytics answers an unreadable image by importing a HEIF plugin.

@@ -7,9 +7,10 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps
+from PIL import Image
 
 from reid_pipeline.errors import ReidError, first_line
+from reid_pipeline.reid.image_files import upright_rgb
 
 IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".webp"}
 
@@ -45,9 +46,7 @@ def read_crop(crop: Crop) -> NDArray[np.uint8]:
         return crop()
     try:
         with Image.open(crop) as image:
-            if image.mode.startswith("I;16"):  # Converting would clip nearly every pixel to white.
-                return np.repeat((np.asarray(image) >> 8).astype(np.uint8)[..., None], 3, axis=2)
-            return np.asarray(ImageOps.exif_transpose(image).convert("RGB"))
+            return upright_rgb(image)
     # Once imported, Ultralytics answers an unreadable image by importing a HEIF plugin.
     except (OSError, ImportError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         raise ReidError(f"cannot read the image {crop}: {first_line(error)}") from error
