@@ -160,7 +160,7 @@ def erase(
 ) -> None:
     """Remove crops, vectors and names from a run and its reports, for good. Source videos are left alone."""
     erased = reid_pipeline.erase(run, person=person, camera=camera, before=before)
-    print(f"Erased {erased.tracklets} tracklets.")
+    print(f"Erased {erased.tracklets} tracklets{f' of person {erased.person}' if erased.person else ''}.")
     if erased.undated:
         print(f"Kept {erased.undated} tracklets whose time is unknown: erase those by --camera.", file=sys.stderr)
         raise typer.Exit(EXIT_PARTIAL)

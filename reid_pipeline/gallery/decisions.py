@@ -6,9 +6,10 @@ A tracklet id stands for the whole sighting that it is part of.
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from itertools import product
 
-from sqlalchemy import delete, func, insert, literal, select, update
+from sqlalchemy import delete, func, insert, literal, select, tuple_, update
 
 from reid_pipeline.errors import ReidError
 from reid_pipeline.gallery import audit, schema
@@ -65,9 +66,10 @@ def split(store: Store, tracklet: int) -> Decision:
 def name(store: Store, person: int, text: str) -> Decision:
     if len(text := text.strip()) > LONGEST_NAME:
         raise ReidError(f"a name may have up to {LONGEST_NAME} characters")
+    if text.isdecimal():
+        raise ReidError(f"a name of digits alone would be taken for an id: write something like 'badge {text}'")
     found = _person(store, person)
-    longest = max(found.sightings, key=lambda seen: len(seen.steps))
-    return _keep(store, "name", f"person {found.id} {'named' if text else 'unnamed'}", longest.tracklets, (), text)
+    return _keep(store, "name", f"person {found.id} {'named' if text else 'unnamed'}", _tracklets(found), (), text)
 
 
 def undo(store: Store) -> Decision | None:
@@ -154,6 +156,14 @@ def _detach(store: Store, person: Person, sighting: Sighting) -> list[int]:
     for each in map(pin, leaving):
         at_pin = (people.c.recording == each["recording"]) & (people.c.step == each["step"])
         store.db.execute(update(people).where(own_ids & at_pin).values(pin(rest[0])))
+    # And the name, unless it was given to that sighting alone.
+    pins = schema.decision_pins
+    for ruling in read_rulings(store, ["name"]):
+        if set(ruling.sides[0]) & set(rest):
+            gone = select(tracklets.c.recording, FIRST_STEP).where(among(tracklets.c.id, leaving))
+            store.db.execute(
+                delete(pins).where(pins.c.decision == ruling.id, tuple_(pins.c.recording, pins.c.step).in_(gone))
+            )
     new_id = store.db.execute(select(func.max(people.c.id))).scalar_one() + 1
     store.db.execute(insert(people).values(id=new_id, **pin(sighting.tracklets[0])))
     store.db.execute(update(schema.members).where(among(schema.members.c.tracklet, leaving)).values(person=new_id))
@@ -176,7 +186,8 @@ def _keep(
     for side, ids in enumerate((first, second)):
         pins = select(literal(key), literal(side), tracklets.c.recording, FIRST_STEP).where(among(tracklets.c.id, ids))
         store.db.execute(insert(schema.decision_pins).from_select(["decision", "side", "recording", "step"], pins))
-    audit.record(store.folder, kind, decision=key, text=text)
+    # Not before, since a later refusal in the same request takes this decision back.
+    store.after_commit.append(partial(audit.record, store.folder, kind, decision=key, text=text))
     return Decision(key, time, kind, text)
 
 

@@ -22,6 +22,7 @@ from reid_pipeline.times import in_zone, parse_time
 @dataclass(frozen=True)
 class Erased:
     tracklets: int
+    person: int | None
     undated: int = 0
     """Tracklets that were kept because their time is unknown."""
 
@@ -36,12 +37,14 @@ def erase_matching(store: Store, person: int | str | None, camera: str | None, b
     # For each recording, the offset up to which it is erased.
     until_s = np.full(len(seen.recordings), np.inf) if before is None else _offsets_of(before, store, seen)
     until_s[[camera not in (None, recording.camera) for recording in seen.recordings]] = -np.inf
-    ids = seen.ids[seen.start_s < until_s[seen.recording]].tolist()
+    doomed = seen.start_s < until_s[seen.recording]
+    ids = seen.ids[doomed].tolist()
     if key is None:
+        np.maximum.at(until_s, seen.recording[doomed], seen.end_s[doomed])  # Tracklets go whole.
         spans = zip(seen.recordings, until_s.tolist(), strict=True)
         _mark_erased(store, {each.id: min(end_s, each.duration_s) for each, end_s in spans if end_s > 0})
     _remove(store, ids, "erase", person=key, camera=camera, before=before)
-    return Erased(len(ids), int(np.isnan(until_s[seen.recording]).sum()))
+    return Erased(len(ids), key, int(np.isnan(until_s[seen.recording]).sum()))
 
 
 def expire(store: Store) -> None:

@@ -1,5 +1,6 @@
 """Stored decisions, as statements about today's tracklets."""
 
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
@@ -16,6 +17,7 @@ FIRST_STEP = func.substr(schema.tracklets.c.steps, 1, STEP.itemsize)
 
 @dataclass
 class Ruling:
+    id: int
     kind: str
     name: str | None
     sides: tuple[list[int], list[int]] = field(default_factory=lambda: ([], []))
@@ -34,7 +36,7 @@ def read_rulings(store: Store, kinds: Collection[str]) -> list[Ruling]:
     )
     rulings: dict[int, Ruling] = {}
     for key, kind, name, side, tracklet in store.db.execute(found):
-        rulings.setdefault(key, Ruling(kind, name)).sides[side].append(tracklet)
+        rulings.setdefault(key, Ruling(key, kind, name)).sides[side].append(tracklet)
     return list(rulings.values())
 
 
@@ -51,10 +53,11 @@ def people_of(store: Store, tracklets: Collection[int]) -> dict[int, int | None]
 
 
 def names(store: Store) -> dict[int, str]:
-    """The latest name given to any sighting of each person. An empty one takes the name away."""
+    """Each name belongs to whoever now has most of the tracklets it was given to. A later one replaces it."""
     rulings = read_rulings(store, ["name"])
-    person = people_of(store, [ruling.sides[0][0] for ruling in rulings])
+    person = people_of(store, [key for ruling in rulings for key in ruling.sides[0]])
     latest: dict[int | None, str | None] = {}
     for ruling in rulings:
-        latest[person.get(ruling.sides[0][0])] = ruling.name
+        if holders := Counter(person[key] for key in ruling.sides[0] if person.get(key)):
+            latest[holders.most_common(1)[0][0]] = ruling.name
     return {key: name for key, name in latest.items() if key and name}

@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import asdict
 from itertools import count
@@ -32,6 +32,7 @@ class Store:
     def __init__(self, folder: Path, connection: Connection) -> None:
         self.folder = folder
         self.db = connection
+        self.after_commit: list[Callable[[], None]] = []
 
     def fact(self, name: str, default: Any = None) -> Any:
         value = self.db.scalar(select(schema.facts.c.value).where(schema.facts.c.name == name))
@@ -131,6 +132,8 @@ class Store:
 
     def commit(self) -> None:
         self.db.commit()
+        while self.after_commit:
+            self.after_commit.pop(0)()
 
     def empty_log(self) -> None:
         """Deleted rows are zeroed in the database, but live on in its write-ahead log until that is emptied."""
@@ -178,8 +181,9 @@ def open_store(folder: Path, write: bool = False, create: bool = False, decide: 
                 stack.enter_context(FileLock(folder / ".lock", timeout=0))
             connection = stack.enter_context(engine.connect())
             _check_format(connection, path, create)
-            yield Store(folder, connection)
-            connection.commit()
+            store = Store(folder, connection)
+            yield store
+            store.commit()
     except Timeout as error:
         raise ReidError(f"another reid-pipeline command is writing to {folder}") from error
     except DatabaseError as error:

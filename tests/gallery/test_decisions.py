@@ -4,7 +4,7 @@ import pytest
 
 import reid_pipeline
 from reid_pipeline import ReidError
-from reid_pipeline.gallery import decisions
+from reid_pipeline.gallery import audit, decisions
 from reid_pipeline.gallery.results import read_results, resolve_person
 from reid_pipeline.gallery.store import open_store
 from tests.gallery.made_up import MadeUp
@@ -99,3 +99,26 @@ def test_a_decision_can_be_made_while_a_run_holds_the_gallery(site):
         running.commit()
         decide(site, decisions.name, 1, "A")
     assert site.results.person(1).name == "A"
+
+
+@pytest.mark.parametrize("leaving", [0, 1])
+def test_a_name_stays_with_those_who_stay(site, leaving):
+    person = sightings(site, "extra3")[0].person
+    decide(site, decisions.name, person, "Alice")
+    decide(site, decisions.split, handle(site, "extra3", leaving))
+    assert [each.id for each in site.results.people if each.name] == [person]
+
+
+@pytest.mark.parametrize("camera", "ab")
+def test_a_name_outlasts_a_partial_erasure(site, camera):
+    decide(site, decisions.name, 1, "Bob")
+    reid_pipeline.erase(site.folder, person="Bob", camera=camera)
+    assert reid_pipeline.link(site.folder).results.person(1).name == "Bob"
+
+
+def test_a_refused_request_is_neither_stored_nor_logged(site):
+    with pytest.raises(ReidError, match="digits"), open_store(site.folder, decide=True) as store:
+        decisions.name(store, 1, "Ann")
+        decisions.name(store, 2, "4")
+    assert "name" not in [entry["action"] for entry in audit.entries(site.folder)]
+    assert decide(site, decisions.history) == []

@@ -70,6 +70,7 @@ def test_erasing_before_a_time_says_what_has_no_clock(run, command):
     status, _, errors = command("erase", run, "--before", "2026-03-14 09:00:02")
     assert status == 3 and "Kept 2 tracklets" in errors
     assert left(run) == {1: ["hall"], 2: ["hall"], 3: ["door"]}
+    assert [gap.duration_s for gap in reid_pipeline.link(run).results.gaps] == [pytest.approx(5.4)]
 
 
 @pytest.mark.parametrize("what", [{}, {"person": 99}, {"camera": "dor"}, {"before": "03/04/2026"}])

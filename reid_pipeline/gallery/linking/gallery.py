@@ -65,6 +65,9 @@ def form_opinion(store: Store, without: Collection[str] = (), latest: int | None
     vectors = read_embeddings(store, seen.ids, projection.basis)
     two_stream = store.fact("models")["embedder"]["two_stream"]
     same = [pair for a, b in _ruled(store, seen, SAME) for pair in pairwise(a + b)]
+    # A sighting that was ruled on stays whole, as the analyst saw it.
+    whole = [a for a, _ in _ruled(store, seen, DIFFERENT)] + [b for _, b in _ruled(store, seen, ["reject"])]
+    same += [pair for rows in whole for pair in pairwise(rows)]
     different = [pair for a, b in _ruled(store, seen, DIFFERENT) for pair in product(a, b)]
     keys = (keys_of(*np.array(pairs, int).reshape(-1, 2).T).tolist() for pairs in (same, different))
     return Opinion(after_id, seen, Linker(seen, vectors, projection.damping, site, two_stream, without, *keys).link())
