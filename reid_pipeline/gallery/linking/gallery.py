@@ -23,6 +23,7 @@ from reid_pipeline.pairs import keys_of, rows_of
 from reid_pipeline.records import USABLE_WEIGHT, Ints
 
 LONGEST_GLIMPSE_S = 4.0
+UNLIKE = -1.5
 SUREST = 0.999
 """No link is shown as certain."""
 
@@ -101,7 +102,10 @@ def adopt(store: Store, opinion: Opinion) -> Changes:
         for key, each in zip(seen.ids.tolist(), group.tolist(), strict=True)
     ]
     store.db.execute(insert(members), rows)
-    for verdicts, confident in ((linked.merged.confident, True), (linked.merged.possible, False)):
+    # In a crowd, tracks often start near where others ended. If the two look unlike, that is not worth a question.
+    open_ones = linked.merged.possible.candidates
+    by_chance = np.isfinite(open_ones["continuity"]) & (open_ones["appearance"] < UNLIKE) & (open_ones["place"] <= 0)
+    for verdicts, confident in ((linked.merged.confident, True), (linked.merged.possible[~by_chance], False)):
         first, second = rows_of(verdicts.candidates["origin"])
         if rows := _link_rows(seen, verdicts[is_person[first] & is_person[second]], confident):
             store.db.execute(insert(links), rows)
