@@ -10,7 +10,7 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 import numpy as np
-from sqlalchemy import func, select
+from sqlalchemy import func, literal_column, select
 
 from reid_pipeline.errors import ReidError
 from reid_pipeline.gallery import schema
@@ -156,9 +156,13 @@ def read_results(store: Store, people: Collection[int] | None = None) -> Results
     zone = _zone(settings)
     found, glimpses = _people(store, seen, zone)
     sighting_of = {key: s for person in found for s in person.sightings for key in s.tracklets}
+    # In the linker's order: tracklet ids depend on which thread stored what first.
+    stored_links = (
+        select(schema.links).where(among(schema.links.c.first, sighting_of)).order_by(literal_column("rowid"))
+    )
     links = [
         Match(sighting_of[row.first], sighting_of[row.second], row.confident, row.score, row.reasons, row.decided)
-        for row in store.db.execute(select(schema.links).where(among(schema.links.c.first, sighting_of)))
+        for row in store.db.execute(stored_links)
         if row.second in sighting_of and sighting_of[row.first] is not sighting_of[row.second]
     ]
     gaps = _gaps(store, seen.recordings, zone, between=people is None)

@@ -124,7 +124,7 @@ def _decode(path: Path) -> av.VideoFrame:
         with Image.open(path, formats=["JPEG", "PNG", "BMP", "WEBP"]) as image:
             refuse_huge_frames(*image.size)
             return av.VideoFrame.from_image(ImageOps.exif_transpose(image).convert("RGB"))
-    except Image.UnidentifiedImageError as error:
+    except (Image.UnidentifiedImageError, ImportError) as error:  # Ultralytics' patch raises the second instead.
         raise UnreadableRecording("not a picture") from error
     except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
         raise UnreadableRecording(first_line(error)) from error
