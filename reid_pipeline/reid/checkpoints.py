@@ -13,6 +13,7 @@ from reid_pipeline.config_file import describe
 from reid_pipeline.errors import ReidError
 from reid_pipeline.reid.model import AGW
 from reid_pipeline.reid.published import translate
+from reid_pipeline.reid.slimming import narrow_to
 from reid_pipeline.reid.spec import ModelSpec
 from reid_pipeline.reid.torch_files import read_torch_file
 from reid_pipeline.runtime.weights import appearing_whole
@@ -25,7 +26,7 @@ def load_model(path: str | Path) -> AGW:
     try:
         spec, tensors = _read(Path(path))
         with torch.device("meta"):  # Random initialisation would take longer than reading the file.
-            model = AGW(spec)
+            model = narrow_to(AGW(spec), tensors)
         model.load_state_dict(_matching(model.state_dict(), tensors), assign=True)
     except (OSError, SafetensorError, ReidError) as error:
         raise ReidError(f"cannot load the embedder {path}: {error}") from error

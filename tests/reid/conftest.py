@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 
 from reid_pipeline.reid.training.config import TrainingConfig
@@ -50,3 +51,12 @@ def market(tmp_path_factory, figure):
                 name = f"{person:04d}_c{shot % 2 + 1}s1_{shot:06d}_00.png"
                 Image.fromarray(figure(person, shot)).save(root / folder / name)
     return root
+
+
+@pytest.fixture
+def one_thread():
+    """Networks this small gain nothing from more, and threads that wait for a busy core make them crawl."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(threads)

@@ -84,6 +84,8 @@ class TrainingConfig(Strict):
     seed: NonNegativeInt = 0
     start_from: str = "imagenet"
     """Either "imagenet", "random", or the name or path of an embedder to fine-tune."""
+    teacher: str | None = None
+    """The name or path of an embedder to distil, which then takes the place of the labels."""
     model: ModelSpec = ModelSpec()
     batch: BatchConfig = BatchConfig()
     augmentation: AugmentationConfig = AugmentationConfig()

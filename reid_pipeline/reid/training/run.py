@@ -11,10 +11,14 @@ from torch import distributed
 from torch.utils.tensorboard import SummaryWriter
 
 from reid_pipeline.config_file import load_config
-from reid_pipeline.reid.checkpoints import save_model
+from reid_pipeline.reid.catalog import resolve_embedder
+from reid_pipeline.reid.checkpoints import load_model, save_model
 from reid_pipeline.reid.datasets import open_dataset
+from reid_pipeline.reid.model import AGW
+from reid_pipeline.reid.slimming import slim
 from reid_pipeline.reid.training.batches import Batches
 from reid_pipeline.reid.training.config import TrainingConfig
+from reid_pipeline.reid.training.distillation import DistillationObjective
 from reid_pipeline.reid.training.hardware import process_place, training_device
 from reid_pipeline.reid.training.objective import AGWObjective
 from reid_pipeline.reid.training.run_folder import RunFolder
@@ -37,10 +41,15 @@ def train(
         batches.plan(0)  # Refuse a data set that cannot fill a batch before anything is downloaded or written.
         torch.manual_seed(config.seed)
         model = starting_model(config.model, "random" if folder.has_checkpoint() else config.start_from)
+        teacher = slim(load_model(resolve_embedder(config.teacher))) if config.teacher else None
+
+        def new_trainer(model: AGW) -> Trainer:
+            if teacher:
+                return Trainer(DistillationObjective(model, config, teacher), batches)
+            return Trainer(AGWObjective(model, config, batches.people), batches)
+
         with folder.claimed() if is_writer else nullcontext():
-            trainer = Trainer(AGWObjective(model, config, batches.people), batches)
-            if folder.has_checkpoint():
-                folder.resume(trainer)
+            trainer = folder.resume(model, new_trainer) if folder.has_checkpoint() else new_trainer(model)
             if is_writer:
                 _train_and_record(trainer, folder, Console(stderr=True, quiet=quiet, highlight=False))
             while trainer.epochs_done < config.schedule.epochs:  # The other processes only contribute gradients.

@@ -2,7 +2,7 @@
 
 import hashlib
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,8 @@ from filelock import FileLock, Timeout
 from reid_pipeline.config_file import load_config
 from reid_pipeline.errors import ReidError, first_line
 from reid_pipeline.reid.datasets.samples import Sample
+from reid_pipeline.reid.model import AGW
+from reid_pipeline.reid.slimming import narrow_to
 from reid_pipeline.reid.training.config import TrainingConfig
 from reid_pipeline.reid.training.trainer import Trainer
 from reid_pipeline.runtime.weights import appearing_whole
@@ -59,14 +61,16 @@ class RunFolder:
     def has_checkpoint(self) -> bool:
         return self._checkpoint.exists()
 
-    def resume(self, trainer: Trainer) -> None:
+    def resume(self, model: AGW, new_trainer: Callable[[AGW], Trainer]) -> Trainer:
         try:
             state: dict[str, Any] = torch.load(self._checkpoint, map_location="cpu", weights_only=True)
             if state["labels_digest"] != self._labels_digest:
                 raise ReidError("it was trained on other data")
+            trainer = new_trainer(narrow_to(model, state["average"]))
             trainer.load_state_dict(state)
         except Exception as error:  # A damaged file can raise anything.
             raise ReidError(f"cannot resume from {self._checkpoint}: {first_line(error)}") from error
+        return trainer
 
     def save_checkpoint(self, trainer: Trainer) -> None:
         content = io.BytesIO()  # PyTorch's own writer reports a full disk as an "unexpected pos".

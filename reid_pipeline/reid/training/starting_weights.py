@@ -9,6 +9,7 @@ from reid_pipeline.errors import ReidError
 from reid_pipeline.reid.catalog import resolve_embedder
 from reid_pipeline.reid.checkpoints import load_model
 from reid_pipeline.reid.model import AGW
+from reid_pipeline.reid.slimming import narrow_to, slim
 from reid_pipeline.reid.spec import ModelSpec
 from reid_pipeline.runtime.weights import hub_file
 
@@ -24,7 +25,9 @@ def starting_model(spec: ModelSpec, start_from: str) -> AGW:
         stored = load_file(hub_file(f"timm/resnet{spec.depth}.tv_in1k", "model.safetensors"))
         source = {re.sub(r"^(conv1|bn1)\.", r"stem.\1.", name): tensor for name, tensor in stored.items()}
     else:
-        source = load_model(resolve_embedder(start_from)).state_dict()
+        earlier = load_model(resolve_embedder(start_from))
+        source = (slim(earlier) if earlier.spec.ibn == spec.ibn else earlier).state_dict()
+        narrow_to(model, source)
 
     for name, tensor in model.state_dict().items():
         found = _counterpart(name, source)
