@@ -46,19 +46,21 @@ def run(
     events: PathLike | None = None,
     metrics_port: int | None = None,
     stop: threading.Event | None = None,
+    ray: str | None = None,
     **analysis: Any,
 ) -> Run:
     """Find and link the people in a folder of recordings, or in the cameras of a YAML file.
 
     A repeated run does only what `out` lacks. With `add`, `out` may hold a run of other footage.
     With live cameras it goes on until Ctrl-C, SIGTERM or `stop`.
+    `ray` is the HOST:PORT of a Ray cluster to spread the work over, or "auto".
     `analysis` takes the settings of that name in the cameras file, and outranks them.
     """
     from reid_pipeline.pipeline.run import Controls
     from reid_pipeline.video.discovery import load_site
 
     site, path = load_site(folder, cameras)
-    controls = Controls(progress, _path(events) if events else None, metrics_port, stop or threading.Event())
+    controls = Controls(progress, _path(events) if events else None, metrics_port, stop or threading.Event(), ray=ray)
     if site.watch:
         from reid_pipeline.search.watch import WatchList
 

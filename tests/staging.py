@@ -43,6 +43,7 @@ def walk(crossings, seconds, crossing_s=4.0):
 
 class BlockDetector:
     record = ModelRecord("blocks", "0", "cpu", "fp32")
+    source = __file__
 
     def __init__(self):
         self.images_seen = 0

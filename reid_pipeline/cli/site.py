@@ -58,6 +58,9 @@ def run(
     until: Annotated[str | None, Option(metavar="TIME", help="Skip footage after this.")] = None,
     events: Annotated[Path | None, Option(metavar="FILE", help="Append a live run's events; - for stdout.")] = None,
     metrics_port: Annotated[int | None, Option(help="Serve a live run's Prometheus metrics on loopback.")] = None,
+    ray: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Spread the work over the Ray cluster at HOST:PORT, or auto.")
+    ] = None,
 ) -> None:
     """Find the people in recordings, link them across cameras and write a report."""
     started = time.monotonic()
@@ -78,6 +81,7 @@ def run(
         until=until,
         events=events,
         metrics_port=metrics_port,
+        ray=ray,
     )
     with redirect_stdout(sys.stderr if str(events) == "-" else sys.stdout):
         _conclude(finished, started)

@@ -15,6 +15,8 @@ DUPLICATE_IOU = 0.6
 
 class Detector(Protocol):
     record: ModelRecord
+    source: str
+    """The file, folder or hub repository that holds the weights."""
 
     def detect(self, images: Sequence[Pixels]) -> list[Detections]:
         """The people in RGB images of one size, with boxes in those images' pixels."""

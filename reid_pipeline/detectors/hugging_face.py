@@ -30,7 +30,7 @@ LEAST_SHARE_OF_USUAL_SIZE = 0.48
 
 class HuggingFaceDetector:
     def __init__(self, source: str, device: str, precision: str) -> None:
-        self._source = source
+        self.source = source
         fingerprint = _fingerprint(source)
         self.record = ModelRecord(source, fingerprint, device, settle_float_precision(device, precision))
         self._preprocessing = json.loads(remembered(f"preprocessing {fingerprint}", partial(_preprocessing, source)))
@@ -52,9 +52,9 @@ class HuggingFaceDetector:
         with self._lock:
             if size not in self._networks:
                 blueprint = Blueprint(
-                    label=f"{self._source} at {size[1]}x{size[0]}",
+                    label=f"{self.source} at {size[1]}x{size[0]}",
                     key=f"transformers {self.record.fingerprint}",
-                    source=partial(_module, self._source),
+                    source=partial(_module, self.source),
                     size=size,
                     mean=self._preprocessing["mean"],
                     std=self._preprocessing["std"],

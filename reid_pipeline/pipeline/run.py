@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import cv2
-import numpy as np
 
 from reid_pipeline.detectors.base import Detector
 from reid_pipeline.detectors.catalog import load_detector
@@ -20,14 +19,15 @@ from reid_pipeline.errors import ReidError
 from reid_pipeline.gallery.erasing import expire
 from reid_pipeline.gallery.linking.gallery import link_gallery
 from reid_pipeline.gallery.store import Store
-from reid_pipeline.pipeline.destination import Destination
+from reid_pipeline.pipeline.destination import Destination, Models
 from reid_pipeline.pipeline.observe import Observed, Watch, observe
 from reid_pipeline.pipeline.progress import ProgressBars
 from reid_pipeline.reid.embedder import Embedder
-from reid_pipeline.settings import Site
+from reid_pipeline.settings import Analysis, Site
 from reid_pipeline.video.discovery import find_recordings
 
 if TYPE_CHECKING:
+    from reid_pipeline.pipeline.cluster.dispatch import Dispatcher
     from reid_pipeline.pipeline.live.keeper import Keeper
 
 log = logging.getLogger(__name__)
@@ -35,13 +35,15 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Controls:
-    """How a run is followed and ended."""
+    """Where a run is done, and how it is followed and ended."""
 
     progress: bool = False
     events: Path | None = None
     metrics_port: int | None = None
     stop: threading.Event = field(default_factory=threading.Event)
     load_watch: Callable[[Store, Embedder, Detector], Watch] | None = None
+    ray: str | None = None
+    """The address of the cluster that observes."""
 
 
 @contextmanager
@@ -52,10 +54,10 @@ def observed_site(site: Site, destination: Destination, controls: Controls) -> I
     addresses = [(camera, camera.stream_address()) for camera in site.cameras if camera.is_live]
     if not addresses and (controls.events or controls.metrics_port or site.watch):
         raise ReidError("events, metrics and a watch list are for runs with a live camera, and this one has none")
-    embedder = Embedder(analysis.embedder, analysis.device, analysis.precision)
-    detector = load_detector(analysis.detector, analysis.device, analysis.precision)
-    cv2.setNumThreads(1)  # The stages already keep every core busy.
-    with destination.open(site, {"detector": detector.record, "embedder": embedder.record}) as store:
+    with (
+        _networks(analysis, controls.ray, live=bool(addresses)) as (detector, embedder, models, cluster),
+        destination.open(site, models) as store,
+    ):
         unfinished = store.enter_recordings(found)
         store.commit()
         recordings = list(unfinished)
@@ -65,20 +67,24 @@ def observed_site(site: Site, destination: Destination, controls: Controls) -> I
             )
         with ExitStack() as stack, ExitStack() as drained:
             stack.enter_context(_stop_on_signals(stop))
-            keeper, cameras = None, []
+            keeper, publish, cameras = None, None, []
             if addresses:
-                from reid_pipeline.pipeline.live.lane import track_camera
-                from reid_pipeline.pipeline.live.wall import wall
+                from reid_pipeline.pipeline.live.lane import track_camera, warm_up
+                from reid_pipeline.pipeline.live.wall import snapshots, wall
 
-                embedder.embed([np.zeros((2, 1, 3), np.uint8)])  # Loading it later would hold every camera up.
+                warm_up(embedder)
                 watch = controls.load_watch(store, embedder, detector) if controls.load_watch else None
                 store.commit()
                 keeper = stack.enter_context(_kept_live(store, [camera.id for camera, _ in addresses], controls, watch))
-                show = stack.enter_context(wall(store.folder))
-                cameras = [track_camera(*camera, detector, analysis, stop, show) for camera in addresses]
+                publish = stack.enter_context(wall(store.folder))
+                if not cluster:
+                    cameras = [track_camera(*each, detector, analysis, stop, snapshots(publish)) for each in addresses]
             bars = drained.enter_context(ProgressBars(recordings, controls.progress and bool(recordings)))
-            all_news = drained.enter_context(closing(observe(recordings, cameras, detector, embedder, analysis, stop)))
-            for news in all_news:
+            if cluster:
+                all_news = cluster.observe(recordings, addresses, store.folder, publish, stop)
+            else:
+                all_news = observe(recordings, cameras, detector, embedder, analysis, stop)
+            for news in drained.enter_context(closing(all_news)):
                 if keeper and news.live:
                     keeper.keep(news)
                 else:
@@ -95,6 +101,29 @@ def observed_site(site: Site, destination: Destination, controls: Controls) -> I
             if keeper:
                 keeper.tell_changes(changes)
         yield store, bool(unfinished)
+
+
+@contextmanager
+def _networks(
+    analysis: Analysis, ray: str | None, live: bool
+) -> Iterator[tuple[Detector, Embedder, Models, "Dispatcher | None"]]:
+    """Beside a cluster, this machine's own only vouch for the weights and serve the watch list. They need no GPU."""
+    device, precision = analysis.device, analysis.precision
+    with ExitStack() as stack:
+        if ray is not None:
+            from reid_pipeline.pipeline.cluster.connection import connected
+
+            stack.enter_context(connected(ray))
+            device, precision = "cpu", "auto" if precision == "fp16" else precision
+        embedder = Embedder(analysis.embedder, device, precision)
+        detector = load_detector(analysis.detector, device, precision)
+        cv2.setNumThreads(1)  # The stages already keep every core busy.
+        models, cluster = {"detector": detector.record, "embedder": embedder.record}, None
+        if ray is not None:
+            from reid_pipeline.pipeline.cluster.launch import launched
+
+            cluster = stack.enter_context(launched(detector, models, analysis, live))
+        yield detector, embedder, cluster.models if cluster else models, cluster
 
 
 def _keep_recorded(store: Store, recording: int, news: Observed) -> None:

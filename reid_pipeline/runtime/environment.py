@@ -10,6 +10,7 @@ _SWITCHES = {
     "HF_HUB_DISABLE_TELEMETRY": "1",
     "DISABLE_SAFETENSORS_CONVERSION": "true",  # Else transformers asks a web service to convert old files.
 }
+_most_cores: int | None = None
 
 
 def restrain_dependencies() -> None:
@@ -18,5 +19,12 @@ def restrain_dependencies() -> None:
     os.environ.setdefault("YOLO_VERBOSE", "false")
 
 
+def limit_cores(cores: int) -> None:
+    """For a process that has only a share of its machine. Must run before any network is loaded."""
+    global _most_cores
+    _most_cores = cores
+
+
 def core_count() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    present = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(present, _most_cores or present)

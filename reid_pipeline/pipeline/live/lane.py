@@ -7,11 +7,14 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
+import numpy as np
+
 from reid_pipeline.detectors.base import Detector
 from reid_pipeline.pipeline.gate import GatedDetector
 from reid_pipeline.pipeline.live.watcher import MOST_WAITING_S, Stretch, Watcher
 from reid_pipeline.pipeline.observe import Observed
 from reid_pipeline.records import NOT_RECORDED, Coverage, Gap, Recording
+from reid_pipeline.reid.embedder import Embedder
 from reid_pipeline.settings import Analysis, Camera
 from reid_pipeline.stream_address import StreamAddress
 from reid_pipeline.trackers.tracklets import TrackletBuilder
@@ -36,21 +39,34 @@ def track_camera(
     while stretch := watcher.stretches.get():
         if isinstance(stretch, Exception):
             raise stretch
-        start = datetime.fromtimestamp(stretch.start_s, UTC)
-        name = f"{'outage' if stretch.outage else 'live'} {start.isoformat(timespec='milliseconds')}"
-        recording = Recording(camera.id, Path(), name, 0, "", start, "this machine's clock")
+        recording = recording_of(camera, stretch)
         yield from (
             _outage(recording, stretch) if stretch.outage else _footage(recording, stretch, detector, analysis, show)
         )
     thread.join()
 
 
+def warm_up(embedder: Embedder) -> None:
+    """Loading it later would hold every camera up."""
+    embedder.embed([np.zeros((2, 1, 3), np.uint8)])
+
+
+def recording_of(camera: Camera, stretch: Stretch) -> Recording:
+    start = datetime.fromtimestamp(stretch.start_s, UTC)
+    name = f"{'outage' if stretch.outage else 'live'} {start.isoformat(timespec='milliseconds')}"
+    return Recording(camera.id, Path(), name, 0, "", start, "this machine's clock")
+
+
+def outage_news(recording: Recording, stretch: Stretch) -> Observed:
+    end_s = stretch.end_s
+    gap = Gap(0.0, (end_s or time.time()) - stretch.start_s, f"{NOT_RECORDED}: {stretch.outage}")
+    return Observed(recording, 0.0, [], Coverage(gaps=[gap]), live=True, last=end_s is not None)
+
+
 def _outage(recording: Recording, stretch: Stretch) -> Iterator[Observed]:
     while True:
-        end_s = stretch.end_s
-        gap = Gap(0.0, (end_s or time.time()) - stretch.start_s, f"{NOT_RECORDED}: {stretch.outage}")
-        yield Observed(recording, 0.0, [], Coverage(gaps=[gap]), live=True, last=end_s is not None)
-        if end_s is not None:
+        yield (news := outage_news(recording, stretch))
+        if news.last:
             return
         stretch.changed.wait(IDLE_NEWS_S)
 

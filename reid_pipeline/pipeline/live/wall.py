@@ -13,21 +13,32 @@ from reid_pipeline.video.frame import Frame
 
 EVERY_S = 1.0
 
+Publish = Callable[[str, bytes], None]
+"""Takes a camera's id and a JPEG."""
 
-@contextmanager
-def wall(run_folder: Path) -> Iterator[Callable[[str, Frame], None]]:
-    folder = run_folder / "live"
-    folder.mkdir(exist_ok=True)
+
+def snapshots(publish: Publish) -> Callable[[str, Frame], None]:
     due_s: dict[str, float] = {}
 
     def show(camera: str, frame: Frame) -> None:
         if time.monotonic() >= due_s.get(camera, 0):
             due_s[camera] = time.monotonic() + EVERY_S
-            draft = folder / f"{file_stem(camera)}.partial"
-            draft.write_bytes(cv2.imencode(".jpg", cv2.cvtColor(frame.image, cv2.COLOR_RGB2BGR))[1].tobytes())
-            draft.replace(draft.with_suffix(".jpg"))
+            publish(camera, cv2.imencode(".jpg", cv2.cvtColor(frame.image, cv2.COLOR_RGB2BGR))[1].tobytes())
+
+    return show
+
+
+@contextmanager
+def wall(run_folder: Path) -> Iterator[Publish]:
+    folder = run_folder / "live"
+    folder.mkdir(exist_ok=True)
+
+    def publish(camera: str, jpeg: bytes) -> None:
+        draft = folder / f"{file_stem(camera)}.partial"
+        draft.write_bytes(jpeg)
+        draft.replace(draft.with_suffix(".jpg"))
 
     try:
-        yield show
+        yield publish
     finally:
         shutil.rmtree(folder, ignore_errors=True)

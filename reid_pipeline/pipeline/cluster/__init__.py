@@ -1,0 +1,1 @@
+"""Observing on a Ray cluster. Workers run the stages; the driver, where `run` was started, alone writes."""

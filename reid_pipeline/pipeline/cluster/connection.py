@@ -1,0 +1,76 @@
+"""Join a running Ray cluster, or say promptly why not."""
+
+import logging
+import re
+import signal
+import socket
+import threading
+from collections.abc import Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager
+
+from reid_pipeline.errors import ReidError, first_line
+
+REACH_TIMEOUT_S = 5.0
+JOIN_TIMEOUT_S = 30.0
+_ADDRESS = re.compile(r"(?:\[([0-9a-fA-F:]+)\]|([\w.-]+)):([0-9]{1,5})")
+
+
+@contextmanager
+def connected(address: str) -> Iterator[None]:
+    """Never starts a cluster. A connection that the caller's program already has is used, and left open."""
+    try:
+        import ray
+    except ImportError as error:
+        raise ReidError("--ray needs Ray, which is an extra: pip install 'reid-pipeline[ray]'") from error
+    if ray.is_initialized():
+        if address != "auto":
+            raise ReidError("this program is already connected to Ray: give the address 'auto' to use that cluster")
+        yield
+        return
+    if address != "auto":
+        _reach(address)
+    on_sigterm = signal.getsignal(signal.SIGTERM)
+    try:
+        _join(address)
+        yield
+    finally:
+        ray.shutdown()
+        if on_sigterm is not None and threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, on_sigterm)  # Ray's native code replaces it.
+
+
+def _reach(address: str) -> None:
+    """Ray itself would keep trying for minutes."""
+    parts = _ADDRESS.fullmatch(address)
+    if not parts or int(parts[3]) > 65535:
+        raise ReidError(
+            "--ray takes the HOST:PORT that `ray start --head` printed, or 'auto', on a node of that cluster"
+        )
+    try:
+        socket.create_connection((parts[1] or parts[2], int(parts[3])), REACH_TIMEOUT_S).close()
+    except (OSError, UnicodeError) as error:
+        cause = getattr(error, "strerror", None) or first_line(error)
+        raise ReidError(f"cannot reach a Ray cluster at {address}: {cause}") from error
+
+
+def _join(address: str) -> None:
+    import ray
+
+    joined: Future[object] = Future()
+
+    def join() -> None:
+        try:
+            joined.set_result(ray.init(address, log_to_driver=False, logging_level=logging.ERROR))
+        except Exception as error:
+            joined.set_exception(error)
+
+    threading.Thread(target=join, daemon=True).start()  # `init` has no time limit of its own.
+    try:
+        joined.result(JOIN_TIMEOUT_S)
+    except Exception as error:
+        cause = first_line(error) if joined.done() else f"no answer in {JOIN_TIMEOUT_S:.0f} s"
+        raise ReidError(
+            f"cannot join the Ray cluster at {address}: {cause.rstrip('.')}. "
+            "This machine has to be one of its nodes: see `ray start --address`"
+        ) from error
