@@ -24,11 +24,12 @@ CALIBRATION_SIZE = (384, 512)
 PADDING_GREY = (114, 114, 114)  # As in training.
 FLOAT_LAYERS = (r".*\.sides.*",)
 LEAST_INT8_AGREEMENT = 0.97
+LEAST_LOGIT = np.log(LEAST_SCORE / (1 - LEAST_SCORE))
 
 
 class YoloDetector:
     def __init__(self, path: Path, device: str, precision: str) -> None:
-        sha256 = file_sha256(path)
+        self.source, sha256 = str(path), file_sha256(path)
         self._strides = tuple(json.loads(remembered(f"strides {sha256}", partial(_strides, path))))
         samples = partial(sample_scenes, size=CALIBRATION_SIZE)
         blueprint = Blueprint(
@@ -38,6 +39,9 @@ class YoloDetector:
             size=CALIBRATION_SIZE,
             any_size=True,
             quantisation=Quantisation(samples, FLOAT_LAYERS, _scores_agree),
+            gpu_batch=16,
+            replayable=True,
+            least_score=float(LEAST_LOGIT),
         )
         self._network = load_network(blueprint, device, precision)
         self.record = ModelRecord(path.name, sha256, device, self._network.precision)
@@ -77,7 +81,9 @@ def _scores(logits: Floats) -> Floats:
 
 
 def _decode(output: Floats, cells: Floats, size: tuple[int, int]) -> Detections:
-    likely = output[:, 4] > np.log(LEAST_SCORE / (1 - LEAST_SCORE))
+    if output.shape[1] > 5:  # A GPU has left the unlikely cells out.
+        cells = cells[output[:, 5].astype(int)]
+    likely = output[:, 4] > LEAST_LOGIT
     output, centres, strides = output[likely], cells[likely, :2], cells[likely, 2:]
     boxes = np.hstack([centres - output[:, :2] * strides, centres + output[:, 2:4] * strides])
     return without_duplicates(boxes, _scores(output[:, 4]), size)

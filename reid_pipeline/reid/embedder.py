@@ -69,6 +69,7 @@ class Embedder:
             quantisation=Quantisation(partial(sample_crops, size=size), FLOAT_LAYERS) if quantised else None,
             cpu_batch=1 if self._is_onnx else 4,  # An ONNX file may be fixed at one image.
             gpu_batch=64,
+            replayable=True,
         )
         return load_network(blueprint, self._device, self._precision)
 

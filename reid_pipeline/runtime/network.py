@@ -21,6 +21,10 @@ Device = Literal["auto", "cpu", "cuda", "mps"]
 Precision = Literal["auto", "fp32", "fp16", "bf16", "int8"]
 
 _PRECISIONS = {"cpu": ("fp32", "bf16", "int8"), "cuda": ("fp32", "fp16", "bf16"), "mps": ("fp32", "fp16")}
+CUDA_DRIVER = "nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1"
+
+gpus_in_use: list[int] = []
+"""The CUDA devices that this process runs networks on. Video may be decoded there too."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +57,10 @@ class Blueprint:
     quantisation: Quantisation | None = None
     cpu_batch: int = 1
     gpu_batch: int = 8
+    replayable: bool = False
+    """Whether it can be recorded as a CUDA graph: it never waits for the device, nor branches on its data."""
+    least_score: float | None = None
+    """For an output of rows that end in a score. A GPU gives only rows that reach this, with their numbers appended."""
 
 
 class Network(Protocol):
@@ -87,9 +95,13 @@ def settle_float_precision(device: str, precision: str) -> str:
 def load_network(blueprint: Blueprint, device: str, precision: str) -> Network:
     float_precision = settle_float_precision(device, precision)
     if device != "cpu" and not isinstance(blueprint.source, Path):
+        from reid_pipeline.runtime.cuda import claim_gpus
         from reid_pipeline.runtime.gpu import GpuNetwork
 
-        return GpuNetwork(blueprint, blueprint.source(), device, float_precision)
+        if device == "cuda":
+            gpus_in_use[:] = claim_gpus()
+        devices = [f"cuda:{gpu}" for gpu in gpus_in_use] if device == "cuda" else [device]
+        return GpuNetwork(blueprint, blueprint.source(), devices, float_precision)
     from reid_pipeline.runtime.cpu import CpuNetwork
 
     return CpuNetwork(blueprint, precision if device == "cpu" else "fp32")
@@ -104,7 +116,7 @@ def _find_gpu() -> str | None:
 
         return "mps" if torch.backends.mps.is_available() else None
     try:
-        ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+        ctypes.CDLL(CUDA_DRIVER)
     except OSError:
         return None
     import torch

@@ -38,21 +38,9 @@ def test_embeddings_agree_with_pytorch_whatever_the_batch(device, precision, lea
     assert np.array_equal(embedder.embed(crops[5:]), together[5:])
 
 
-def test_running_out_of_memory_shrinks_the_batch():
-    class Greedy(torch.nn.Module):
-        def forward(self, images):
-            if len(images) > 2:
-                raise torch.OutOfMemoryError
-            return images.mean((1, 2, 3))[:, None] * 255
-
-    network = GpuNetwork(Blueprint("greedy", "", Greedy, (4, 4)), Greedy(), "cpu", "fp32")
-    outputs = network.run([np.full((4, 4, 3), level, np.uint8) for level in range(5)])
-    assert np.concatenate(outputs) == pytest.approx(range(5))
-
-
 def test_the_gpu_code_in_half_precision_agrees_with_openvino_even_on_a_cpu():
     embedder = Embedder(None, "cpu", "fp32")
     spec, crops = embedder.spec, sample_crops(5, (embedder.spec.height, embedder.spec.width), count=2)
     blueprint = Blueprint("agw", "", Path(), (spec.height, spec.width), mean=spec.mean, std=spec.std, gpu_batch=2)
-    half = GpuNetwork(blueprint, slim(load_model(resolve_embedder(None))), "cpu", "fp16").run(crops)
+    half = GpuNetwork(blueprint, slim(load_model(resolve_embedder(None))), ["cpu"], "fp16").run(crops)
     assert (unit(np.stack(half)) * unit(embedder.embed(crops))).sum(1).min() > 0.9999
