@@ -13,6 +13,7 @@ from reid_pipeline.settings import Analysis
 from reid_pipeline.video.container import UnreadableRecording, claimed_duration_s, open_recording
 from reid_pipeline.video.frame import Frame, Scaler
 from reid_pipeline.video.images import ImageReader
+from reid_pipeline.video.nvdec import FILE_CORES, Decoder, choose_decoder, on_host
 from reid_pipeline.video.sampling import DEFAULT_FPS, INTERRUPTED, assumed_rate, least_gap_s, slot, within_window
 from reid_pipeline.video.stamps import without_strays
 
@@ -89,7 +90,7 @@ class RecordingReader:
                 return
             if self._slot(offset_s) > last_slot and offset_s >= self._recording.from_s - 1e-6:
                 last_slot = self._slot(offset_s)
-                yield Frame(self.coverage.frames, offset_s, decoded, scaler)
+                yield Frame(self.coverage.frames, offset_s, on_host(decoded), scaler)
 
     def _scaler(self, first: av.VideoFrame, pixel_aspect: float) -> Scaler:
         scaler = Scaler(first, pixel_aspect, self._detector_size, self._recording.aspect)
@@ -103,7 +104,8 @@ class RecordingReader:
         return scaler
 
     def _decode(self, container: InputContainer, stamped: bool) -> Iterator[av.VideoFrame]:
-        codec = container.streams.video[0].codec_context
+        software = container.streams.video[0].codec_context
+        codec = choose_decoder(software, FILE_CORES) if stamped else software
         earliest_in_slot: dict[int, float] = {}
         for packet, time_s in self._decodable(container):
             # A frame that neither we nor later frames need is not decoded at all.
@@ -225,7 +227,7 @@ def _format(container: InputContainer) -> str:
     return container.format.name.split(",")[0]
 
 
-def _decode_packet(codec: av.VideoCodecContext, packet: av.Packet | None) -> list[av.VideoFrame]:
+def _decode_packet(codec: av.VideoCodecContext | Decoder, packet: av.Packet | None) -> list[av.VideoFrame]:
     try:
         return codec.decode(packet)
     except av.FFmpegError:

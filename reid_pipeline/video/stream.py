@@ -11,6 +11,7 @@ from av.container import InputContainer
 from reid_pipeline.stream_address import StreamAddress
 from reid_pipeline.video.container import DECODER_OPTIONS, UnreadableRecording, refuse_huge_frames
 from reid_pipeline.video.frame import Frame, Scaler
+from reid_pipeline.video.nvdec import CAMERA_CORES, choose_decoder, on_host
 
 OPEN_TIMEOUT_S = 10.0
 STALL_TIMEOUT_S = 5.0
@@ -89,6 +90,7 @@ class Connection:
         self.fps = float(stream.guessed_rate) if stamped and stream.guessed_rate else None
         self.pixel_aspect = float(stream.sample_aspect_ratio or 1)
         clock, tick_s = StreamClock(), float(stream.time_base or 0)
+        codec = choose_decoder(stream.codec_context, CAMERA_CORES) if stamped else stream.codec_context
         decoding, pictured = False, False
         asked_s = decoded_s = time.time()
         for packet in container.demux(stream):
@@ -98,7 +100,7 @@ class Connection:
                 time_s = clock.time_s(packet.dts * tick_s)
             decoding = now_s - time_s < MOST_BEHIND_S and (decoding or packet.is_keyframe)
             try:
-                frames = stream.codec_context.decode(packet) if decoding else []
+                frames = codec.decode(packet) if decoding else []
             except av.FFmpegError:
                 frames, decoding = [], False
             for frame in frames:
@@ -115,7 +117,7 @@ def probe_stream(address: StreamAddress) -> tuple[Frame, float | None]:
     """The first frame, and the rate if the stream states one."""
     connection = Connection(address)
     with closing(iter(connection)) as frames:  # type: ignore[type-var]
-        decoded = next(frame for _, frame in frames if frame is not None)
+        decoded = on_host(next(frame for _, frame in frames if frame is not None))
     return Frame(1, 0.0, decoded, Scaler(decoded, connection.pixel_aspect, None)), connection.fps
 
 

@@ -11,6 +11,7 @@ from reid_pipeline.settings import Analysis
 from reid_pipeline.stream_address import StreamAddress
 from reid_pipeline.video.container import UnreadableRecording
 from reid_pipeline.video.frame import Frame, Scaler
+from reid_pipeline.video.nvdec import on_host
 from reid_pipeline.video.stream import Connection
 
 LONGEST_STRETCH_S = 600.0
@@ -91,7 +92,7 @@ class Watcher:
                 if decoded is not None:
                     size = self._analysis.detector_size
                     stretch.scaler = stretch.scaler or Scaler(decoded, connection.pixel_aspect, size, self._aspect)
-                    stretch.waiting.append(Frame(stretch.frames, offset_s, decoded, stretch.scaler))
+                    stretch.waiting.append(Frame(stretch.frames, offset_s, on_host(decoded), stretch.scaler))
                 stretch.due += 1
                 stretch.changed.set()
 
