@@ -4,6 +4,9 @@ import re
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta, tzinfo
 
+from reid_pipeline.errors import ReidError
+from reid_pipeline.records import lacks_zone
+
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _FIELDS = {
     "Y": r"(?P<Y>(?:19|20)\d\d)",
@@ -112,6 +115,20 @@ def parse_limit(value: object) -> datetime | float:
     if not re.search(r"\d{4}", text):
         raise ValueError(f"write {text!r} as a date and time, like {_EXAMPLE}, or as an offset, like 90s or +1:30")
     return parse_time(text, needs_hour=False)
+
+
+def offset_into(moment: datetime, start: datetime, clock: str | None, zone: tzinfo | None) -> float:
+    """Seconds from a recording's start to a time that the user gave, which is in `zone` unless it names its own."""
+    if lacks_zone(clock):
+        moment = moment.replace(tzinfo=UTC)  # As the recording's own clock shows it.
+    elif not moment.tzinfo:
+        if not zone:
+            raise ReidError(f"{moment} could be in any time zone: set 'timezone', or add an offset such as +01:00")
+        try:
+            moment = in_zone(moment, zone)
+        except ValueError as error:
+            raise ReidError(f"{error}: add an offset such as +01:00") from None
+    return moment.timestamp() - start.timestamp()
 
 
 def in_zone(wall: datetime, zone: tzinfo, summer_time: bool = False) -> datetime:

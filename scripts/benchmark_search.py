@@ -5,41 +5,49 @@ accuracy RUN TRUTH [--crops DIR]: each camera in turn is taken out of a copy of 
 searched with single crops from that camera. Those are the Market-1501 files in DIR, or else the run's own crops.
 For "absent", the person is taken out too, or is a Market person who was never staged. TRUTH is as for `score`.
 
-speed PHOTO: search a made-up gallery, in a process that stays open and from the command line.
+The rest take a GALLERY from large_gallery.py, and PHOTOS is a folder of 100 or more JPEG crops.
+build GALLERY: delete its index and make it again.
+speed GALLERY PHOTOS: time searches in a process that stays open, and from the command line.
+recall GALLERY PHOTOS: compare searches with ones that read every vector and count every person.
 """
 
 import argparse
 import random
 import re
+import resource
 import shutil
-import statistics
+import sys
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Collection, Iterator
-from dataclasses import asdict
+from collections.abc import Callable, Collection, Iterator
+from datetime import timedelta
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 from benchmark import COMMAND, measure
-from benchmark_linking import make_gallery
-from sqlalchemy import delete
+from large_gallery import START
+from sqlalchemy import delete, func, select
 
 from reid_pipeline.gallery import schema
+from reid_pipeline.gallery.index_files import FOLDER, delete_index
 from reid_pipeline.gallery.linking.gallery import link_gallery
-from reid_pipeline.gallery.observations import read_observations
+from reid_pipeline.gallery.observations import read_observations, read_views
+from reid_pipeline.gallery.rulings import people_of
 from reid_pipeline.gallery.store import DATABASE, among, open_store
 from reid_pipeline.geometry import ious
-from reid_pipeline.records import USABLE_WEIGHT, Pixels
+from reid_pipeline.records import USABLE_WEIGHT, Floats, Ints, Pixels
 from reid_pipeline.reid.embedder import Embedder
 from reid_pipeline.scoring.labels import read_labels
-from reid_pipeline.search.index import refresh_index
+from reid_pipeline.search.index import Index, refresh_index
 from reid_pipeline.search.moments import best_crop
 from reid_pipeline.search.photos import read_photo
 from reid_pipeline.search.searcher import LIKELY, Filters, Hit, Searcher
 
-QUERIES_PER_CAMERA, REPEATS = 60, 5
+QUERIES_PER_CAMERA, QUERIES, REPEATS = 60, 100, 5
 BANDS = (0, 0.1, LIKELY, 0.9, 1.01)
 
 
@@ -120,49 +128,99 @@ def accuracy(run: Path, truth: Path, crops: Path | None, scratch: Path) -> None:
         print(f"{name}: {sum(outcomes)} of {len(outcomes)}")
 
 
-def speed(photo: Path, size: int, run: Path) -> None:
-    make_gallery(run, size)
+def peak_mb() -> float:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+
+
+def build(run: Path) -> None:
+    delete_index(run)
     with open_store(run, write=True) as store:
-        store.set_fact("models", store.fact("models") | {"embedder": asdict(Embedder(device="cpu").record)})
-        link_gallery(store)
         started = time.perf_counter()
         refresh_index(store)
-    print(f"building the index: {time.perf_counter() - started:.1f} s")
-    time_searches(photo, run)
+        print(f"{time.perf_counter() - started:.1f} s, {time.process_time():.1f} s of processor, {peak_mb():.0f} MB")
+        count = store.db.scalar(select(func.count()).select_from(schema.tracklets))
+    sizes = (run / DATABASE).stat().st_size, sum(path.stat().st_size for path in (run / FOLDER).iterdir())
+    print(f"bytes a tracklet: {sizes[0] / count:.0f} in the store, {sizes[1] / count:.0f} in the index")
 
 
-def time_searches(photo: Path, run: Path) -> None:
-    searcher, crop = Searcher(run), read_photo(photo)
-    searches = {
-        "open, by photo": lambda: searcher.by_crops([crop]),
-        "open, by photo in one camera and hour": lambda: searcher.by_crops([crop], Filters(["c3"], 0, 3600)),
-        "open, by person": lambda: searcher.by_person(100),
-        "command, by photo": lambda: measure([*COMMAND, "search", run, "--image", photo, "--json"]),
-        "command, by person": lambda: measure([*COMMAND, "search", run, "--person", "100", "--json"]),
+def searches(searcher: Searcher, run: Path, photos: list[Path]) -> dict[str, list[Callable[[], list[Hit]]]]:
+    """Of each kind, searches that all differ. Nobody in the gallery is in the photos: the hardest case for recall."""
+    rng, embedder, table = np.random.default_rng(0), Embedder(device="cpu"), schema.embeddings
+    strangers = [embedder.embed([read_photo(path)], False) for path in rng.choice(photos, QUERIES, replace=False)]
+    with open_store(run) as store:
+        ids = rng.choice(store.db.scalar(select(func.max(table.c.tracklet))), QUERIES, replace=False) + 1
+        people = [each for each in people_of(store, ids).values() if each]
+        known = [views[:1] for views in read_views(store, ids)]
+    hour = START + timedelta(hours=1), START + timedelta(hours=2)
+    places = {
+        "in one camera": Filters(["c3"]),
+        "in one camera and hour": Filters(["c3"], *hour),
+        "in all cameras, after a time": Filters(since=hour[0]),
     }
-    for name, search in searches.items():
-        seconds = []
-        for _ in range(REPEATS + 1):
-            started = time.perf_counter()
-            search()
-            seconds.append(time.perf_counter() - started)
-        print(f"{name}: first {seconds[0]:.2f} s, then a median of {statistics.median(seconds[1:]):.2f} s")
+    return {
+        "person": [partial(searcher.by_person, each) for each in people],
+        "embedding of someone there": [partial(searcher.by_embeddings, each) for each in known],
+        "embedding of a stranger": [partial(searcher.by_embeddings, each) for each in strangers],
+    } | {
+        f"stranger {name}": [partial(searcher.by_embeddings, each, False, filters) for each in strangers]
+        for name, filters in places.items()
+    }
+
+
+def seconds(search: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    search()
+    return time.perf_counter() - started
+
+
+def speed(run: Path, photos: list[Path]) -> None:
+    # First, since a child's peak memory starts from its parent's.
+    for option in (["--person", "100"], ["--image", photos[0]]):
+        taken = [measure([*COMMAND, "search", run, *option, "--json"]) for _ in range(REPEATS)]
+        print(f"command, {option[0]}: {np.median(taken, 0)[0]:.2f} s, {np.max(taken, 0)[1]:.0f} MB")
+    searcher = Searcher(run)
+    kinds = searches(searcher, run, photos)
+    kinds["crop, with the network"] = [partial(searcher.by_crops, [read_photo(path)]) for path in photos[:QUERIES]]
+    print(f"first search, which opens the index: {seconds(partial(searcher.by_person, 100)):.2f} s")
+    for name, each in kinds.items():
+        median, slow = np.quantile([1000 * seconds(search) for search in each], [0.5, 0.95])
+        print(f"{name}: median {median:.0f} ms, 95% within {slow:.0f} ms")
+    print(f"peak memory: {peak_mb():.0f} MB")
+
+
+def recall(run: Path, photos: list[Path]) -> None:
+    def nearest(index: Index, vector: Floats, count: int, admitted: np.ndarray) -> Ints:
+        places = np.flatnonzero(admitted & index.live)
+        unlikeness = -(index.rows["vector"] @ vector)[places] / index.rows["weight"][places]
+        best = np.argpartition(unlikeness, min(count, len(places) - 1))[:count]
+        return places[best[np.argsort(unlikeness[best])]]
+
+    with open_store(run) as store:
+        people = store.db.scalar(select(func.count(schema.members.c.person.distinct())))
+    for name, each in searches(Searcher(run), run, photos).items():
+        found = [{hit.person: hit.score for hit in search()[:10]} for search in each]
+        with patch.object(Index, "nearest", nearest), patch(f"{Searcher.__module__}.count_people", lambda _: people):
+            exact = [{hit.person: hit.score for hit in search()[:10]} for search in each]
+        errors = [abs(a[key] - b[key]) for a, b in zip(found, exact, strict=True) for key in a.keys() & b.keys()]
+        print(f"{name}: {len(errors)} of {sum(map(len, exact))} best ten, scores off by {max(errors):.5f} at most")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     commands = parser.add_subparsers(dest="command", required=True)
-    right, quick = commands.add_parser("accuracy"), commands.add_parser("speed")
-    for name in ("run", "truth", "--crops"):
-        right.add_argument(name, type=Path)
-    quick.add_argument("photo", type=Path)
-    quick.add_argument("--tracklets", type=int, default=100_000)
+    names = {"accuracy": ["truth", "--crops"], "build": [], "speed": ["photos"], "recall": ["photos"]}
+    for command, more in names.items():
+        options = commands.add_parser(command)
+        for name in ("run", *more):
+            options.add_argument(name, type=Path)
     arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        if arguments.command == "accuracy":
+    if arguments.command == "accuracy":
+        with tempfile.TemporaryDirectory() as scratch:
             accuracy(arguments.run, arguments.truth, arguments.crops, Path(scratch))
-        else:
-            speed(arguments.photo, arguments.tracklets, Path(scratch))
+    elif arguments.command == "build":
+        build(arguments.run)
+    else:
+        {"speed": speed, "recall": recall}[arguments.command](arguments.run, sorted(arguments.photos.glob("*.jpg")))
 
 
 if __name__ == "__main__":

@@ -1,22 +1,21 @@
 """Remove what was seen, so that no byte of it stays in the run's folder."""
 
-import shutil
 import time
 from dataclasses import dataclass
-from datetime import UTC, datetime
-from pathlib import Path
+from datetime import datetime
 
 import numpy as np
 from sqlalchemy import ColumnElement, Table, delete, exists, insert, select, tuple_, update
 
 from reid_pipeline.errors import ReidError
 from reid_pipeline.gallery import audit, schema
+from reid_pipeline.gallery.index_files import delete_path, forget_removed, index_lock
 from reid_pipeline.gallery.observations import Observations, read_observations
 from reid_pipeline.gallery.results import resolve_person
 from reid_pipeline.gallery.rulings import FIRST_STEP
 from reid_pipeline.gallery.store import REPORT, Store, among
-from reid_pipeline.records import ERASED, lacks_zone
-from reid_pipeline.times import in_zone, parse_time
+from reid_pipeline.records import ERASED
+from reid_pipeline.times import offset_into, parse_time
 
 
 @dataclass(frozen=True)
@@ -64,20 +63,14 @@ def expire(store: Store) -> None:
 
 def _offsets_of(before: str | datetime, store: Store, seen: Observations) -> np.ndarray:
     """Not a number where the clock is unknown."""
-    zone = store.site.timezone
     try:
         moment = parse_time(before, needs_hour=False) if isinstance(before, str) else before
-        instant = moment if moment.tzinfo else zone and in_zone(moment, zone)
     except ValueError as error:
         raise ReidError(str(error)) from None
-    offsets = np.full(len(seen.recordings), np.nan)
-    for number, recording in enumerate(seen.recordings):
-        if recording.start:
-            limit = moment.replace(tzinfo=UTC) if lacks_zone(recording.clock) else instant
-            if not limit:
-                raise ReidError(f"{before} could be in any time zone: add an offset such as +01:00")
-            offsets[number] = limit.timestamp() - recording.start.timestamp()
-    return offsets
+    zone = store.site.timezone
+    return np.array(
+        [offset_into(moment, each.start, each.clock, zone) if each.start else np.nan for each in seen.recordings]
+    )
 
 
 def _mark_erased(store: Store, until_s: dict[int, float]) -> None:
@@ -90,14 +83,13 @@ def _mark_erased(store: Store, until_s: dict[int, float]) -> None:
             store.db.execute(insert(gaps).values(recording=key, offset_s=0, duration_s=end_s, cause=ERASED))
 
 
-def _delete_derived_files(folder: Path) -> None:
-    """The search index, half-written files, and whatever was exported into the run's own folder."""
+def _clear_derived_files(store: Store) -> None:
+    """The search index's rows, half-written files, and whatever was exported into the run's own folder."""
+    folder = store.folder
     exported = [folder / entry["in_run"] for entry in audit.entries(folder) if entry.get("in_run")]
-    for path in (folder / "index", folder / REPORT, *folder.rglob(".partial-*"), *exported):
-        if path.is_dir():
-            shutil.rmtree(path)
-        else:
-            path.unlink(missing_ok=True)
+    for path in (folder / REPORT, *folder.rglob(".partial-*"), *exported):
+        delete_path(path)
+    forget_removed(store)
 
 
 def _remove(store: Store, ids: list[int], action: str, **details: object) -> None:
@@ -111,10 +103,13 @@ def _remove(store: Store, ids: list[int], action: str, **details: object) -> Non
     store.db.execute(delete(decisions).where(~exists().where(pins.c.decision == decisions.c.id)))
     store.db.execute(update(people).where(is_gone(people)).values(recording=None, step=None))
     store.db.execute(delete(tracklets).where(among(tracklets.c.id, ids)))
-    # Files first: if this is cut short, the gallery still holds what a second try needs to find.
-    _delete_derived_files(store.folder)
-    store.commit()
+    with index_lock(store.folder):
+        # Files first: if this is cut short, the gallery still holds what a second try needs to find.
+        _clear_derived_files(store)
+        store.commit()
     audit.record(store.folder, action, tracklets=len(ids), **details)
     store.empty_log()
-    # That waited for earlier readers, and a search among them may have saved its index again.
-    _delete_derived_files(store.folder)
+    # That waited for earlier readers, and an export among them may have written its file since.
+    with index_lock(store.folder):
+        _clear_derived_files(store)
+        store.commit()

@@ -108,7 +108,7 @@ def read_recordings(store: Store, ids: set[int] | None = None) -> list[StoredRec
             row.id,
             row.camera,
             row.name,
-            row.start and later(datetime.fromisoformat(row.start), site.cameras[cameras[row.camera]].clock_offset_s),
+            _corrected(row.start, site.cameras[cameras[row.camera]].clock_offset_s),
             row.frames,
             row.duration_s,
             row.width,
@@ -122,13 +122,31 @@ def read_recordings(store: Store, ids: set[int] | None = None) -> list[StoredRec
     ]
 
 
-def read_observations(store: Store, after_id: int = 0, people: Collection[int] | None = None) -> Observations:
-    """All of them. Or only later tracklets, or some people's, with just the recordings of those."""
+def read_clocks(store: Store, cameras: Collection[str]) -> list[tuple[int, datetime | None, str | None]]:
+    """Only the id, start and clock of these cameras' recordings, which is several times quicker."""
+    table, offsets_s = schema.recordings.c, {camera.id: camera.clock_offset_s for camera in store.site.cameras}
+    rows = store.db.execute(select(table.id, table.camera, table.start, table.clock).where(table.camera.in_(cameras)))
+    return [(key, _corrected(start, offsets_s[camera]), clock) for key, camera, start, clock in rows.all()]
+
+
+def _corrected(start: str | None, clock_offset_s: float) -> datetime | None:
+    if not start:
+        return None
+    return later(datetime.fromisoformat(start), clock_offset_s) if clock_offset_s else datetime.fromisoformat(start)
+
+
+def read_observations(
+    store: Store, after_id: int = 0, people: Collection[int] | None = None, ids: Collection[int] | None = None
+) -> Observations:
+    """All of them. Or only later tracklets, some people's, or those with these ids, with just their recordings."""
     chosen = select(schema.tracklets.c.id).where(schema.tracklets.c.id > after_id)
     if people is not None:
         chosen = select(schema.members.c.tracklet).where(among(schema.members.c.person, people))
+    if ids is not None:
+        chosen = select(schema.tracklets.c.id).where(among(schema.tracklets.c.id, ids))
     rows = list(store.db.execute(select(schema.tracklets).where(schema.tracklets.c.id.in_(chosen))))
-    recordings = read_recordings(store, {row.recording for row in rows} if after_id or people is not None else None)
+    everything = not after_id and people is None and ids is None
+    recordings = read_recordings(store, None if everything else {row.recording for row in rows})
     position = {recording.id: index for index, recording in enumerate(recordings)}
     rows.sort(key=lambda row: (position[row.recording], row.number))
     row_of = {(row.recording, row.number): index for index, row in enumerate(rows)}
@@ -155,11 +173,10 @@ def read_embeddings(store: Store, ids: Ints, basis: Floats) -> Floats:
     table = schema.embeddings
     vectors = np.zeros((len(ids), basis.shape[1]), np.float32)
     row_of = {key: row for row, key in enumerate(ids.tolist())}
-    stored = select(table.c.tracklet, table.c.mean).where(table.c.tracklet >= min(row_of))
+    stored = select(table.c.tracklet, table.c.mean).where(among(table.c.tracklet, row_of))
     for part in store.db.execute(stored).partitions(512):
-        if wanted := [(row_of[key], data) for key, data in part if key in row_of]:
-            means = _unpack(b"".join(data for _, data in wanted), len(basis))
-            vectors[[row for row, _ in wanted]] = unit(means) @ basis
+        means = _unpack(b"".join(data for _, data in part), len(basis))
+        vectors[[row_of[key] for key, _ in part]] = unit(means) @ basis
     return vectors
 
 

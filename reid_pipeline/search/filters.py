@@ -3,16 +3,15 @@
 import math
 from collections.abc import Collection
 from dataclasses import dataclass
-from datetime import datetime, tzinfo
+from datetime import datetime
 
 import numpy as np
 
 from reid_pipeline.errors import ReidError
-from reid_pipeline.gallery.observations import StoredRecording, read_recordings
-from reid_pipeline.gallery.results import timestamp
+from reid_pipeline.gallery.index_files import Columns
+from reid_pipeline.gallery.observations import read_clocks
 from reid_pipeline.gallery.store import Store
-from reid_pipeline.records import lacks_zone
-from reid_pipeline.times import in_zone, parse_limit
+from reid_pipeline.times import offset_into, parse_limit
 
 MOST_HITS = 200
 
@@ -31,16 +30,18 @@ class Filters:
         if not 1 <= self.limit <= MOST_HITS:
             raise ReidError(f"the limit should be from 1 to {MOST_HITS}, not {self.limit}")
 
-    def admit(self, store: Store, rows: np.ndarray) -> np.ndarray:
+    def admit(self, store: Store, rows: Columns) -> np.ndarray:
         """Which rows of the index were seen there and then."""
         if not self.cameras and self.since is None and self.until is None:
-            return np.ones(len(rows), bool)
-        windows = self.windows(store)
-        bounds = np.full((max([rows["recording"].max(), *windows]) + 1, 2), np.nan)
-        for recording, window in windows.items():
-            bounds[recording] = window
-        since_s, until_s = bounds[rows["recording"]].T
-        return (rows["end_s"] >= since_s) & (rows["start_s"] <= until_s)
+            return np.ones(len(rows["id"]), bool)
+        windows, recording = self.windows(store), rows["recording"]
+        since_s, until_s = bounds = np.full((2, max(windows, default=0) + 2), np.nan)  # The last is for all others.
+        bounds[:, list(windows)] = np.reshape(list(windows.values()), (-1, 2)).T
+        # Most recordings are out as a whole, and their rows need no closer look.
+        near = np.flatnonzero((until_s >= 0).take(recording, mode="clip"))
+        admitted, recording = np.zeros(len(recording), bool), recording[near]
+        admitted[near] = (rows["end_s"][near] >= since_s[recording]) & (rows["start_s"][near] <= until_s[recording])
+        return admitted
 
     def windows(self, store: Store) -> dict[int, tuple[float, float]]:
         """The offsets to look between, by recording id. A clock time leaves out the recordings that have no clock."""
@@ -48,32 +49,28 @@ class Filters:
         known = [camera.id for camera in site.cameras]
         if unknown := set(self.cameras) - set(known):
             raise ReidError(f"this run has no camera '{min(unknown)}': it has {', '.join(known)}")
-        recordings = [each for each in read_recordings(store) if not self.cameras or each.camera in self.cameras]
-        since, until = _read(self.since, -math.inf, site.timezone), _read(self.until, math.inf, site.timezone)
+        clocks = read_clocks(store, list(self.cameras) or known)
+        since, until = _read(self.since, -math.inf), _read(self.until, math.inf)
         if isinstance(since, datetime) or isinstance(until, datetime):
-            recordings = [each for each in recordings if each.start]
-            if not recordings:
+            clocks = [(key, start, clock) for key, start, clock in clocks if start]
+            if not clocks:
                 raise ReidError("the clock of this footage is unknown: give times as offsets, like 90s or +1:30")
-        windows = {each.id: (_offset_s(since, each), _offset_s(until, each)) for each in recordings}
+
+        def offset_s(limit: datetime | float, start: datetime | None, clock: str | None) -> float:
+            if not isinstance(limit, datetime):
+                return limit
+            assert start
+            # Nothing is lost by a wrong guess here, so with no zone the recording's own will do.
+            return offset_into(limit, start, clock, site.timezone or start.tzinfo)
+
+        windows = {key: (offset_s(since, start, clock), offset_s(until, start, clock)) for key, start, clock in clocks}
         if windows and all(since_s > until_s for since_s, until_s in windows.values()):
             raise ReidError("the end of the time to search is before its start")
         return windows
 
 
-def _read(moment: Moment | None, unset: float, zone: tzinfo | None) -> datetime | float:
-    if moment is None:
-        return unset
+def _read(moment: Moment | None, unset: float) -> datetime | float:
     try:
-        limit = parse_limit(moment)
-        return in_zone(limit, zone) if isinstance(limit, datetime) and zone and not limit.tzinfo else limit
+        return unset if moment is None else parse_limit(moment)
     except ValueError as error:
         raise ReidError(str(error)) from error
-
-
-def _offset_s(limit: datetime | float, recording: StoredRecording) -> float:
-    if not isinstance(limit, datetime):
-        return limit
-    assert recording.start
-    if not limit.tzinfo or lacks_zone(recording.clock):
-        limit = limit.replace(tzinfo=recording.start.tzinfo)  # As the recording's own clock shows it.
-    return timestamp(limit) - timestamp(recording.start)

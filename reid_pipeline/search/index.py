@@ -1,84 +1,221 @@
-"""Every tracklet's calibrated look, kept in `RUN/index`. All of it can be made again from the gallery."""
+"""Every tracklet's calibrated look, kept in `RUN/index`. All of it can be made again from the gallery.
+
+It knows nothing of people, so linking and decisions never change it.
+"""
 
 import logging
-import shutil
-import zlib
+from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from pathlib import Path
-from zipfile import BadZipFile
+from typing import TYPE_CHECKING
 
 import numpy as np
-from filelock import FileLock
 from sqlalchemy import func, select
 
+from reid_pipeline import pairs
 from reid_pipeline.gallery import schema
-from reid_pipeline.gallery.observations import Observations, read_observations
-from reid_pipeline.gallery.store import Store, among
-from reid_pipeline.runtime.weights import appearing_whole
-from reid_pipeline.search.reference import Reference, is_outgrown
+from reid_pipeline.gallery.index_files import (
+    FOLDER,
+    HEADER,
+    BadIndexError,
+    Columns,
+    IndexFiles,
+    column_types,
+    delete_index,
+    forget_removed,
+    index_lock,
+    is_live,
+)
+from reid_pipeline.gallery.observations import read_observations
+from reid_pipeline.gallery.store import Store
+from reid_pipeline.records import Floats, Ints
+from reid_pipeline.search.reference import Reference, is_outgrown, read_sample
+
+if TYPE_CHECKING:
+    from reid_pipeline.search.codes import Scanner
 
 log = logging.getLogger(__name__)
 
-FOLDER = "index"
-VERSION = 1
 LEAST_SAVED = 2000
 """Fewer tracklets are indexed in memory, when they are searched."""
-_REFERENCE = "reference.npz"
+LEAST_COMPRESSED = 20_000
+EXACT_UP_TO = 5000
+"""Where filters leave no more rows than this, all are compared in full."""
+RESCORED = 3
+"""For each row that is wanted, this many are taken from the compressed scan and compared in full."""
+CHUNK = 10_000
+"""Tracklets in memory at once."""
+_NO_CODEBOOK = np.zeros(0, np.float32)
 
 
-@dataclass(frozen=True)
 class Index:
-    reference: Reference
-    fitted_on: int
-    """How many tracklets there were when the reference was taken."""
-    rows: np.ndarray
-    """As `_row_type`, by rising tracklet id."""
+    def __init__(self, reference: Reference, codebook: Floats, fitted_on: int, files: IndexFiles | None = None) -> None:
+        """`fitted_on` is how many tracklets there were when the reference was taken."""
+        self.reference, self.fitted_on, self.files, self._codebook = reference, fitted_on, files, codebook
+        self._widths = reference.basis.shape[1], len(codebook) // 2
+        self._types = column_types(*self._widths)
+        self._scanner: Scanner | None = None
+        self._set_rows(files.rows if files else {name: np.zeros(0, each) for name, each in self._types.items()})
+
+    @classmethod
+    def load(cls, store: Store) -> "Index":
+        files = IndexFiles(store.folder)
+        return cls(Reference.of(files.header), files.header["codebook"], int(files.header["fitted_on"]), files)
+
+    @classmethod
+    def fit(cls, store: Store, count: int) -> "Index":
+        """With no rows yet."""
+        reference, codebook = Reference.fit(store, read_sample(store)), _NO_CODEBOOK
+        if count >= LEAST_COMPRESSED:
+            from reid_pipeline.search.codes import fit_codebook
+
+            codebook = fit_codebook(reference.tracklets(store, read_observations(store, ids=reference.sources)).sums)
+        index = cls(reference, codebook, count)
+        try:
+            if count >= LEAST_SAVED:
+                header = {"codebook": codebook, "fitted_on": count, **reference.arrays()}
+                index.files = IndexFiles.create(store.folder, index._widths, header)
+            elif (store.folder / FOLDER / HEADER).exists():
+                delete_index(store.folder)
+        except OSError as error:
+            _warn_unsaved(store, error)
+        return index
+
+    @property
+    def is_compressed(self) -> bool:
+        return bool(len(self._codebook))
+
+    def places(self, ids: Ints) -> Ints:
+        if not pairs.among(ids, self.rows["id"]).all():
+            raise BadIndexError
+        return np.searchsorted(self.rows["id"], ids)
+
+    def take(self, places: Ints) -> Columns:
+        return {name: self.rows[name][places] for name in self._types if name != "vector"} | {
+            "vector": self._vectors(places)
+        }
+
+    def nearest(self, vector: Floats, count: int, admitted: np.ndarray) -> Ints:
+        """The places of the most alike admitted rows, best first. Fewer than `count` only if there are no more."""
+        admitted = admitted & self.live
+        if self.is_compressed and np.count_nonzero(admitted) > max(EXACT_UP_TO, RESCORED * count):
+            places = np.sort(self._scanned().nearest(vector, RESCORED * count, admitted))
+        else:
+            places = np.flatnonzero(admitted)
+        parts = np.split(places, range(1000, len(places), 1000))  # Each stays in the processor's cache.
+        likeness = np.concatenate([np.vecdot(self._vectors(part), vector) for part in parts])
+        return places[np.argsort(-likeness / self.rows["weight"][places], kind="stable")[:count]]
+
+    def has_no_removed(self, store: Store) -> bool:
+        """Ids only rise, so a count shows whether any was removed."""
+        return _count(store) - _count(store, self.last_id) == self.count
+
+    def is_of(self, store: Store) -> bool:
+        """Whether the gallery gives the same last row again."""
+        last = np.flatnonzero(self.live)[-1:]
+        seen = read_observations(store, ids=self.rows["id"][last])
+        if not len(seen):
+            return not len(last)
+        with suppress(ValueError):  # Embeddings of another width.
+            return np.allclose(self.reference.tracklets(store, seen).sums, self._vectors(last), atol=1e-3)
+        return False
+
+    def extend(self, store: Store) -> None:
+        """Add the tracklets that were stored since."""
+        start = len(self.live)
+        if self.files:
+            try:
+                for part in self._new_rows(store):
+                    self.files.append(part)
+            except OSError as error:
+                _warn_unsaved(store, error)
+                self._set_rows(self.files.rows)
+                self.files = None
+            else:
+                if len(self.files.rows["id"]) > start:
+                    self._set_rows(self.files.rows)
+        if not self.files and (parts := list(self._new_rows(store))):
+            self._set_rows({name: np.concatenate([each[name] for each in (self.rows, *parts)]) for name in self._types})
+        if self._scanner and len(new := np.arange(start, len(self.live))):
+            self._scanner.add(self._vectors(new), new)
+
+    def _set_rows(self, rows: Columns) -> None:
+        self.rows, self.live = rows, is_live(rows)
+        self.count = int(np.count_nonzero(self.live))
+        self.last_id = int(rows["id"][-1]) if len(self.live) else 0
+
+    def _new_rows(self, store: Store) -> Iterator[Columns]:
+        key, after_id = schema.tracklets.c.id, self.last_id
+        while ids := list(store.db.scalars(select(key).where(key > after_id).order_by(key).limit(CHUNK))):
+            seen, after_id = read_observations(store, ids=ids), ids[-1]
+            looks, order = self.reference.tracklets(store, seen), np.argsort(seen.ids)
+            rows = {"id": seen.ids, "start_s": seen.start_s, "end_s": seen.end_s, "vector": looks.sums}
+            rows["recording"] = np.array([each.id for each in seen.recordings])[seen.recording]
+            rows |= {"weight": looks.weight, "neutral": looks.neutral, "infrared": looks.infrared}
+            if self.is_compressed:
+                from reid_pipeline.search.codes import encode
+
+                rows["code"] = encode(self._codebook, looks.sums)
+            yield {name: rows[name][order].astype(each.base) for name, each in self._types.items()}
+
+    def _vectors(self, places: Ints) -> Floats:
+        vectors = self.rows["vector"].take(places, 0)
+        if self.files:
+            self.files.check_vectors(places, vectors)
+        return vectors
+
+    def _scanned(self) -> "Scanner":
+        from reid_pipeline.search.codes import Scanner
+
+        if not self._scanner:
+            self._scanner = Scanner(self._codebook, self.rows["code"][self.live], np.flatnonzero(self.live))
+        return self._scanner
 
 
 def refresh_index(store: Store) -> None:
-    """Bring the saved index up to date, so that the next search need not."""
+    """Bring the saved index up to date, so that the next search need not. `store` is the gallery's writer."""
     if _count(store) >= LEAST_SAVED:
-        current_index(store)
+        with index_lock(store.folder):
+            current_index(store)
 
 
 def current_index(store: Store, known: Index | None = None) -> Index | None:
-    """`known` or the saved index, extended or rebuilt as the gallery requires. None if that is empty."""
-    folder, count = store.folder / FOLDER, _count(store)
-    if not count:
+    """`known` or the saved index, updated or rebuilt as the gallery requires. None if that is empty.
+
+    The caller holds `index_lock`.
+    """
+    with suppress(BadIndexError):
+        index = known if known and _still_serves(known, store) else _saved(store)
+        if not is_outgrown(index.fitted_on, index.count + _count(store, index.last_id)):
+            index.extend(store)
+            return index
+    return rebuilt_index(store)
+
+
+def rebuilt_index(store: Store) -> Index | None:
+    if not (count := _count(store)):
         return None
-    index = known if known and _serves(known, store, count) else _load(folder)
-    if index and (index is known or _serves(index, store, count)):
-        if (start := len(index.rows)) < count:
-            new = _rows(store, index.reference, read_observations(store, int(index.rows["id"][-1])))
-            index = replace(index, rows=np.concatenate([index.rows, new], dtype=new.dtype, casting="no"))
-            _append(folder, index, start)
-        return index
-    seen = read_observations(store)
-    reference = Reference.fit(store, seen)
-    index = Index(reference, count, _rows(store, reference, seen))
-    if count >= LEAST_SAVED:
-        _save(folder, index)
-    elif (folder / _REFERENCE).exists():
-        shutil.rmtree(folder, ignore_errors=True)
+    index = Index.fit(store, count)
+    index.extend(store)
     return index
 
 
-def _row_type(reference: Reference) -> np.dtype:
-    numbers = [("id", "<i8"), ("recording", "<i8"), ("start_s", "<f8"), ("end_s", "<f8"), ("checksum", "<u4")]
-    looks = [(name, "<f4") for name in ("weight", "neutral", "infrared")]
-    return np.dtype([*numbers, *looks, ("vector", "<f4", (len(reference.damping),))])
+def _still_serves(index: Index, store: Store) -> bool:
+    if not index.files:
+        return index.has_no_removed(store) and index.is_of(store)
+    # A large gallery is not counted for each search: erasing changes the files, and no person has a removed tracklet.
+    return index.files.is_unchanged() and (index.is_compressed or (index.has_no_removed(store) and index.is_of(store)))
 
 
-def _rows(store: Store, reference: Reference, seen: Observations) -> np.ndarray:
-    looks, rows = reference.tracklets(store, seen), np.zeros(len(seen), _row_type(reference))
-    rows["id"], rows["start_s"], rows["end_s"] = seen.ids, seen.start_s, seen.end_s
-    rows["recording"] = np.array([each.id for each in seen.recordings])[seen.recording]
-    rows["weight"], rows["neutral"], rows["infrared"] = looks.weight, looks.neutral, looks.infrared
-    rows["vector"] = looks.sums
-    rows = rows[np.argsort(seen.ids)]
-    rows["checksum"][-1] = _checksum(store, int(rows["id"][-1]))
-    return rows
+def _saved(store: Store) -> Index:
+    index = Index.load(store)
+    if not index.has_no_removed(store):
+        forget_removed(store)
+        index = Index.load(store)
+        if not index.has_no_removed(store):
+            raise BadIndexError
+    if not index.is_of(store):
+        raise BadIndexError
+    return index
 
 
 def _count(store: Store, after_id: int | None = None) -> int:
@@ -86,56 +223,6 @@ def _count(store: Store, after_id: int | None = None) -> int:
     return store.db.scalar(counted if after_id is None else counted.where(schema.tracklets.c.id > after_id)) or 0
 
 
-def _checksum(store: Store, tracklet: int) -> int:
-    table = schema.embeddings
-    return zlib.crc32(store.db.scalar(select(table.c.mean).where(among(table.c.tracklet, [tracklet]))) or b"")
-
-
-def _serves(index: Index, store: Store, count: int) -> bool:
-    """Ids only rise, so a count shows whether any was removed. The checksum shows that this is the same gallery."""
-    last = int(index.rows["id"][-1])
-    return (
-        count - _count(store, last) == len(index.rows)
-        and _checksum(store, last) == index.rows["checksum"][-1]
-        and not is_outgrown(index.fitted_on, count)
-    )
-
-
-def _rows_file(folder: Path, reference: Reference) -> Path:
-    """Named after the reference, so that rows are never read or added beside another."""
-    return folder / f"{zlib.crc32(reference.vectors.tobytes()):08x}-{VERSION}.rows"
-
-
-def _load(folder: Path) -> Index | None:
-    try:
-        with (folder / _REFERENCE).open("rb") as file:
-            arrays = dict(np.load(file, allow_pickle=False))
-        fitted_on = int(arrays.pop("fitted_on"))
-        reference = Reference(**arrays)
-        rows = np.fromfile(_rows_file(folder, reference), _row_type(reference))
-    except (OSError, ValueError, TypeError, KeyError, EOFError, BadZipFile):
-        return None
-    return Index(reference, fitted_on, rows) if len(rows) else None
-
-
-def _save(folder: Path, index: Index) -> None:
-    try:
-        folder.mkdir(mode=0o700, exist_ok=True)
-        with FileLock(folder / ".lock"):
-            for old in folder.glob("*.rows"):
-                old.unlink()
-            with appearing_whole(_rows_file(folder, index.reference)) as draft:
-                index.rows.tofile(draft)
-            with appearing_whole(folder / _REFERENCE) as draft:
-                np.savez(draft, fitted_on=index.fitted_on, **vars(index.reference))
-    except OSError as error:
-        log.warning("The search index cannot be saved in %s, so searches start slowly: %s", folder, error.strerror)
-
-
-def _append(folder: Path, index: Index, start: int) -> None:
-    """Where this fails, or another process got further, the next reader adds what is missing."""
-    path, place = _rows_file(folder, index.reference), start * index.rows.itemsize
-    with suppress(OSError), path.open("r+b") as file, FileLock(folder / ".lock"):
-        if place <= path.stat().st_size < index.rows.nbytes:
-            file.seek(place)
-            file.write(index.rows[start:].tobytes())
+def _warn_unsaved(store: Store, error: OSError) -> None:
+    folder = store.folder / FOLDER
+    log.warning("The search index cannot be saved in %s, so searches start slowly: %s", folder, error.strerror)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
+from reid_pipeline.gallery.index_files import Columns
 from reid_pipeline.gallery.linking.appearance import Looks
 from reid_pipeline.pairs import best_of_each, summed
 from reid_pipeline.records import Floats, Ints
@@ -56,31 +57,29 @@ class Query:
         return both, np.zeros(len(others.weight), int), np.arange(len(others.weight)) + 1
 
 
-def pooled(rows: np.ndarray, labels: Ints) -> Looks:
+def pooled(rows: Columns, labels: Ints) -> Looks:
     """One look for each label of these rows of the index, in rising order."""
     weight, sums, neutral, infrared = (summed(rows[key], labels) for key in ("weight", "vector", "neutral", "infrared"))
     return Looks(weight, sums, neutral, neutral, infrared)
 
 
-def rank(query: Query, rows: np.ndarray, person: Ints, admitted: np.ndarray, two_stream: bool, limit: int) -> list[Hit]:
-    """`person` is 0 for the rows of the index that cannot be the answer. Filters change no probability."""
-    likeness = rows["vector"] @ query.look.sums[0] / rows["weight"]
-    everywhere, shown = (_best_rows(person, likeness, among & (person > 0)) for among in (person > 0, admitted))
-    if not len(shown):
+def rank(query: Query, rows: Columns, person: Ints, admitted: np.ndarray, people: int, two_stream: bool) -> list[Hit]:
+    """`rows` are the shortlist's, out of `people` who could be the answer. Filters change no probability."""
+    if not admitted.any():
         return []
-    people = np.union1d(person[everywhere], person[shown])
-    theirs = np.flatnonzero(np.isin(person, people))
-    looks = pooled(rows[theirs], person[theirs])
+    likeness = np.vecdot(rows["vector"], query.look.sums[0]) / rows["weight"]
+    ids, label = np.unique(person, return_inverse=True)
+    shown, looks = _best_rows(label, likeness, admitted), pooled(rows, label)
     # A person's pooled look is steadier, and their nearest tracklet is more often from the side that a photo shows.
-    nearest = replace(looks, sums=rows["vector"][theirs[best_of_each(person[theirs], likeness[theirs])]])
-    crowd = max(CROWD_PER_PERSON * int(np.count_nonzero(np.bincount(person)[1:])), LEAST_CROWD)
+    nearest = replace(looks, sums=rows["vector"][best_of_each(label, likeness)])
+    crowd = max(CROWD_PER_PERSON * max(people, len(ids)), LEAST_CROWD)
     odds = np.exp((query.evidence(looks) + query.evidence(nearest)).astype(float) / 2) / crowd
     log_odds = np.log(odds / (1 + _rivalry(looks, crowd) @ odds))
-    places = np.searchsorted(people, person[shown])
+    places = label[shown]
     scores = query.probabilities(log_odds, looks, two_stream)[places]
     return [
         Hit(int(person[shown[i]]), float(scores[i]), int(rows["id"][shown[i]]))
-        for i in np.lexsort((-log_odds[places], -scores))[:limit]
+        for i in np.lexsort((-log_odds[places], -scores))
     ]
 
 
@@ -93,8 +92,6 @@ def _best_rows(person: Ints, likeness: Floats, among: np.ndarray) -> Ints:
 
 def _rivalry(looks: Looks, crowd: int) -> Floats:
     """For each pair, the chance that they are two people. Two ids of one person do not compete."""
-    count = len(looks.weight)
-    first, second = np.triu_indices(count, 1)
-    rivalry = np.zeros((count, count))
-    rivalry[first, second] = 1 / (1 + np.exp(looks.evidence(first, second, np.zeros(len(first), bool))) / crowd)
-    return rivalry + rivalry.T
+    rivalry = 1 / (1 + np.exp(looks.evidence_of_all_pairs()) / crowd)
+    np.fill_diagonal(rivalry, 0)
+    return rivalry

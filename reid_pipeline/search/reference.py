@@ -1,17 +1,18 @@
-"""A sample of a site's tracklets, beside which the linker's calibration can be applied to any other look."""
+"""The linker's calibration, fitted on a sample of a site's tracklets so that it can be applied to any other look."""
 
-from dataclasses import dataclass, replace
-from types import SimpleNamespace
-from typing import cast
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
+from sqlalchemy import func, select
 
+from reid_pipeline.gallery import schema
 from reid_pipeline.gallery.linking.appearance import Looks
-from reid_pipeline.gallery.linking.calibration import calibrate
+from reid_pipeline.gallery.linking.calibration import Calibration, fit_calibration
 from reid_pipeline.gallery.linking.knowledge import ignored
 from reid_pipeline.gallery.linking.projection import fit_projection, sample_rows
 from reid_pipeline.gallery.linking.reels import Reels
-from reid_pipeline.gallery.observations import Observations, read_embeddings, read_views
+from reid_pipeline.gallery.observations import Observations, read_embeddings, read_observations, read_views
 from reid_pipeline.gallery.store import Store
 from reid_pipeline.geometry import unit
 from reid_pipeline.pairs import rows_of
@@ -19,8 +20,7 @@ from reid_pipeline.records import Floats, Ints
 from reid_pipeline.search.ranking import Query
 
 MOST_TRACKLETS, MOST_PAIRS = 2000, 1000
-GUEST_WEIGHT = 1e-4
-"""So little that a row is calibrated without moving the calibration."""
+STRETCHES, STRETCH_LENGTH = 100, 500
 CROP_WEIGHT = 0.8
 """A photo counts as a tracklet's good crop does."""
 USUALLY_FAMILIAR = 0.8
@@ -33,19 +33,25 @@ def is_outgrown(fitted_on: int, tracklets: int) -> bool:
     return tracklets > (fitted_on if fitted_on < SETTLED else GROWTH * fitted_on)
 
 
+def read_sample(store: Store) -> Observations:
+    """All tracklets, or evenly spread stretches of them, in which people seen together stay together."""
+    key = schema.tracklets.c.id
+    if (store.db.scalar(select(func.count(key))) or 0) <= STRETCHES * STRETCH_LENGTH:
+        return read_observations(store)
+    ids = np.fromiter(store.db.scalars(select(key).order_by(key)), int)
+    # The end of each part, so that the oldest tracklets can expire without taking the reference with them.
+    sample = np.concatenate([part[-STRETCH_LENGTH:] for part in np.array_split(ids, STRETCHES)])
+    return read_observations(store, ids=sample)
+
+
 @dataclass(frozen=True)
 class Reference:
     basis: Floats
-    damping: Floats
     cameras: np.ndarray
     """Their names."""
-    vectors: Floats
-    weight: Floats
-    camera: Ints
-    infrared: np.ndarray
-    track: Ints
-    strangers: Ints
-    """(2, pairs): rows that were seen together."""
+    sources: Ints
+    """The rising ids of the tracklets whose embeddings it was fitted on."""
+    calibration: Calibration
 
     @classmethod
     def fit(cls, store: Store, seen: Observations) -> "Reference":
@@ -56,47 +62,38 @@ class Reference:
         together = Reels(seen).seen_together()
         pairs = np.array(rows_of(together[:: len(together) // MOST_PAIRS + 1]))
         rows = np.union1d(sample_rows(seen.weight, MOST_TRACKLETS), pairs)
-        return cls(
-            projection.basis,
-            projection.damping,
-            np.array(seen.cameras),
-            read_embeddings(store, seen.ids[rows], projection.basis),
-            seen.weight[rows],
-            seen.camera[rows],
-            seen.infrared[rows],
-            seen.track[rows],
-            np.searchsorted(rows, pairs),
+        some = seen.only(np.isin(np.arange(len(seen)), rows))
+        vectors, (first, second) = read_embeddings(store, some.ids, projection.basis), np.searchsorted(rows, pairs)
+        # Leaving rows out has cut the chains that say which of them are one track.
+        _, starts, track = np.unique(seen.track[rows], return_index=True, return_inverse=True)
+        calibration = fit_calibration(
+            replace(some, follows=starts[track]), vectors, projection.damping, (first, second)
         )
+        return cls(projection.basis, np.array(seen.cameras), np.union1d(seen.ids[sample], some.ids), calibration)
+
+    @classmethod
+    def of(cls, arrays: Mapping[str, np.ndarray]) -> "Reference":
+        calibration = Calibration(*(arrays[field.name] for field in fields(Calibration)))
+        return cls(arrays["basis"], arrays["cameras"], arrays["sources"], calibration)
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {"basis": self.basis, "cameras": self.cameras, "sources": self.sources, **vars(self.calibration)}
 
     def tracklets(self, store: Store, seen: Observations) -> Looks:
-        numbers = {name: number for number, name in enumerate(dict.fromkeys([*self.cameras.tolist(), *seen.cameras]))}
-        camera = np.array([numbers[name] for name in seen.cameras])[seen.camera]
-        vectors = read_embeddings(store, seen.ids, self.basis)
-        return self._calibrated(vectors, seen.weight, camera, seen.infrared)
+        numbers = {name: number for number, name in enumerate(self.cameras.tolist())}
+        camera = np.array([numbers.get(name, len(numbers)) for name in seen.cameras])[seen.camera]
+        return self.calibration.looks(read_embeddings(store, seen.ids, self.basis), seen.weight, camera, seen.infrared)
 
     def photos(self, embeddings: Floats, infrared: bool) -> Query:
         """The look of someone in an unknown camera."""
         vector = unit(embeddings.mean(0, keepdims=True)) @ self.basis
         # What the basis misses gets a dimension of its own. Dropped, it would make a stranger a mix of those known.
-        damping = np.pad(self.damping, (0, 1))
+        own = self.calibration
+        centre, damping, bias = (np.pad(each, (0, 1)) for each in (own.centre, own.damping, own.bias))
         damping[-1, -1] = 1
-        wider = replace(self, vectors=np.pad(self.vectors, ((0, 0), (0, 1))), damping=damping)
+        wider = Calibration(centre, damping, bias, own.neutral)
         vector = np.c_[vector, np.sqrt(np.maximum(1 - np.vecdot(vector, vector), 0))]
         weight = np.array([CROP_WEIGHT * len(embeddings)])
-        look = wider._calibrated(vector, weight, np.array([len(self.cameras)]), np.array([infrared]))
+        look = wider.looks(vector, weight, np.array([len(self.cameras)]), np.array([infrared]))
         look = replace(look, sums=look.sums[:, :-1])
         return Query(look, min(float(look.length[0] / weight[0]) / USUALLY_FAMILIAR, 1))
-
-    def _calibrated(self, vectors: Floats, weight: Floats, camera: Ints, infrared: np.ndarray) -> Looks:
-        # Guests share one track, so that what they have in common is never taken for a camera's bias.
-        everyone = SimpleNamespace(
-            weight=np.r_[self.weight, np.full(len(vectors), GUEST_WEIGHT)],
-            camera=np.r_[self.camera, camera],
-            infrared=np.r_[self.infrared, infrared],
-            track=np.r_[self.track, np.full(len(vectors), self.track.max() + 1)],
-        )
-        strangers = self.strangers[0], self.strangers[1]
-        looks = calibrate(cast(Observations, everyone), np.r_[self.vectors, vectors], self.damping, strangers)
-        guests, weight = slice(len(self.vectors), None), weight.astype(np.float32)
-        neutral = looks.neutral[guests] / GUEST_WEIGHT * weight
-        return Looks(weight, unit(looks.sums[guests]) * weight[:, None], neutral, neutral, infrared * weight)

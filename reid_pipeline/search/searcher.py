@@ -1,26 +1,31 @@
 """Answer searches of one run, for as long as it is open."""
 
 import threading
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
-from sqlalchemy import func, select
 
 from reid_pipeline.errors import ReidError
-from reid_pipeline.gallery import audit, schema
+from reid_pipeline.gallery import audit
 from reid_pipeline.gallery.decisions import ruled_out
+from reid_pipeline.gallery.index_files import BadIndexError, Columns, index_lock
+from reid_pipeline.gallery.observations import read_observations
 from reid_pipeline.gallery.results import resolve_person
 from reid_pipeline.gallery.store import Store, open_store
-from reid_pipeline.records import Ints, Pixels
+from reid_pipeline.pairs import among
+from reid_pipeline.records import Floats, Ints, Pixels
 from reid_pipeline.search.filters import Filters
-from reid_pipeline.search.index import Index, current_index
+from reid_pipeline.search.index import Index, current_index, rebuilt_index
 from reid_pipeline.search.models import RunModels, embed_person
+from reid_pipeline.search.people import count_people, nearest_people, people_among, places_of
 from reid_pipeline.search.photos import Box, decode_photo, find_people
 from reid_pipeline.search.ranking import LIKELY, Hit, Query, pooled, rank
 
 __all__ = ["LIKELY", "Filters", "Hit", "Searcher", "decode_photo"]
+
+T = TypeVar("T")
 
 EVERYWHERE = Filters()
 TOGETHER_S = 1.0
@@ -44,73 +49,88 @@ class Searcher:
 
     def by_crops(self, crops: Sequence[Pixels], filters: Filters = EVERYWHERE) -> list[Hit]:
         """The crops all show one person."""
-        embeddings, infrared = embed_person(self._models.embedder(), crops)
-        hits = []
-        with self._gallery() as (store, index):
-            if index:
-                query, rows = index.reference.photos(embeddings, infrared), index.rows
-                admitted = filters.admit(store, rows)
-                hits = rank(query, rows, _people(store, rows), admitted, _two_stream(store), filters.limit)
-        return self._audited(hits, filters, photos=len(crops))
+        return self.by_embeddings(*embed_person(self._models.embedder(), crops), filters)
+
+    def by_embeddings(self, embeddings: Floats, infrared: bool = False, filters: Filters = EVERYWHERE) -> list[Hit]:
+        """What the run's embedder makes of one person's crops."""
+
+        def search(store: Store, index: Index | None) -> list[Hit]:
+            if not index:
+                return []
+            query = index.reference.photos(embeddings, infrared)
+            return _ranked(store, index, query, filters.admit(store, index.rows), set())
+
+        return self._audited(self._answer(search), filters, photos=len(embeddings))
 
     def by_person(self, id: int | str, filters: Filters = EVERYWHERE) -> list[Hit]:
         """The other people who may be this one."""
-        with self._gallery() as (store, index):
-            id = resolve_person(store, id)
+
+        def search(store: Store, index: Index | None) -> tuple[int, list[Hit]]:
+            key = resolve_person(store, id)
             assert index
-            person = _people(store, index.rows)
-            hits = _others(store, index.rows, person, person == id, filters)
-        return self._audited(hits, filters, person=id)
+            return key, _others(store, index, places_of(store, index, [key])[0], filters.admit(store, index.rows))
+
+        person, hits = self._answer(search)
+        return self._audited(hits, filters, person=person)
 
     def by_tracklets(self, ids: Collection[int], filters: Filters = EVERYWHERE) -> list[Hit]:
         """First the people whom these tracklets belong to, with a score of 1, and then those who may be the same."""
-        with self._gallery() as (store, index):
-            if not index or not len(ids) or (chosen := np.isin(index.rows["id"], list(ids))).sum() < len(set(ids)):
-                raise ReidError("this run has no such sighting")
-            rows, person = index.rows, _people(store, index.rows)
-            shown = np.flatnonzero(np.isin(person, person[chosen]) & (person > 0) & filters.admit(store, rows))
-            own = {int(person[row]): int(rows["id"][row]) for row in sorted(shown, key=lambda row: bool(chosen[row]))}
-            hits = [Hit(key, 1.0, tracklet) for key, tracklet in own.items()]
-            hits += _others(store, rows, person, chosen, filters)
-        return self._audited(hits[: filters.limit], filters, tracklets=list(map(int, ids)))
 
-    @contextmanager
-    def _gallery(self) -> Iterator[tuple[Store, Index | None]]:
-        # One at a time, or a thread with an older view of the gallery would take the index for stale.
-        with self._lock, open_store(self._folder) as store:
-            self._index = current_index(store, self._index)
-            yield store, self._index
+        def search(store: Store, index: Index | None) -> list[Hit]:
+            stored = np.sort(read_observations(store, ids=ids).ids)
+            if not index or not len(ids) or len(stored) < len(set(ids)):
+                raise ReidError("this run has no such sighting")
+            chosen, admitted = index.places(stored), filters.admit(store, index.rows)
+            places, person = places_of(store, index, people_among(store, stored))
+            order = np.argsort(among(places, chosen), kind="stable")
+            own = {int(person[i]): int(index.rows["id"][places[i]]) for i in order if admitted[places[i]]}
+            return [Hit(key, 1.0, tracklet) for key, tracklet in own.items()] + _others(store, index, chosen, admitted)
+
+        return self._audited(self._answer(search), filters, tracklets=list(map(int, ids)))
+
+    def _answer(self, search: Callable[[Store, Index | None], T]) -> T:
+        with self._lock, index_lock(self._folder), open_store(self._folder) as store:
+            known, self._index = self._index, None  # An update that fails halfway leaves nothing to trust.
+            self._index = current_index(store, known)
+            try:
+                return search(store, self._index)
+            except BadIndexError:  # Damage to a vector shows only when it is read.
+                self._index = rebuilt_index(store)
+                return search(store, self._index)
 
     def _audited(self, hits: list[Hit], filters: Filters, **query: object) -> list[Hit]:
+        hits = hits[: filters.limit]
         where = {"cameras": list(filters.cameras), "since": filters.since, "until": filters.until}
         audit.record(self._folder, "search", **query, **where, found=[hit.person for hit in hits])
         return hits
 
 
-def _others(store: Store, rows: np.ndarray, person: Ints, chosen: np.ndarray, filters: Filters) -> list[Hit]:
-    own = set(person[chosen].tolist()) - {0}
-    theirs = rows[chosen | np.isin(person, list(own))]
-    near = np.flatnonzero(np.isin(rows["recording"], theirs["recording"]))
+def _others(store: Store, index: Index, chosen: Ints, admitted: np.ndarray) -> list[Hit]:
+    """Who else the rows at these places may show."""
+    rows = index.rows
+    own = people_among(store, rows["id"][chosen])
+    theirs = np.union1d(chosen, places_of(store, index, own)[0])
+    excluded = own.union(people_among(store, _seen_with(rows, theirs)), *(ruled_out(store, each) for each in own))
+    query = Query(pooled(index.take(chosen), np.zeros(len(chosen), int)))
+    return _ranked(store, index, query, admitted, excluded)
+
+
+def _seen_with(rows: Columns, places: Ints) -> Ints:
+    """The ids of the tracklets that shared a view with any of these."""
+    near = np.flatnonzero(np.isin(rows["recording"], rows["recording"][places]))
     recording, start_s, end_s = (rows[key][near] for key in ("recording", "start_s", "end_s"))
-    excluded = own.union(*(ruled_out(store, each) for each in own))
-    for each in theirs:
-        shared_s = np.minimum(end_s, each["end_s"]) - np.maximum(start_s, each["start_s"])
-        excluded.update(person[near[(recording == each["recording"]) & (shared_s > TOGETHER_S)]].tolist())
-    query = Query(pooled(rows[chosen], np.zeros(chosen.sum(), int)))
-    candidates = np.where(np.isin(person, list(excluded)), 0, person)
-    return rank(query, rows, candidates, filters.admit(store, rows), _two_stream(store), filters.limit)
+    together = np.zeros(len(near), bool)
+    for place in places:
+        shared_s = np.minimum(end_s, rows["end_s"][place]) - np.maximum(start_s, rows["start_s"][place])
+        together |= (recording == rows["recording"][place]) & (shared_s > TOGETHER_S)
+    return rows["id"][near[together]]
 
 
-def _people(store: Store, rows: np.ndarray) -> Ints:
-    """Each row's person, or 0. Read as two strings, which is several times quicker than as rows."""
-    members = schema.members
-    joined = select(func.group_concat(members.c.tracklet), func.group_concat(members.c.person))
-    texts = store.db.execute(joined.where(members.c.person.is_not(None))).one()
-    tracklets, people = (np.fromstring(text or "", int, sep=",") for text in texts)
-    person = np.zeros(len(rows), int)
-    person[np.searchsorted(rows["id"], tracklets)] = people
-    return person
-
-
-def _two_stream(store: Store) -> bool:
-    return bool(store.fact("models")["embedder"]["two_stream"])
+def _ranked(store: Store, index: Index, query: Query, admitted: np.ndarray, excluded: set[int]) -> list[Hit]:
+    vector = query.look.sums[0]
+    shortlist = nearest_people(store, index, vector, admitted, excluded)
+    if shortlist and not admitted.all():  # Look-alikes elsewhere still compete.
+        shortlist += nearest_people(store, index, vector, index.live, excluded)
+    places, person = places_of(store, index, shortlist)
+    two_stream = bool(store.fact("models")["embedder"]["two_stream"])
+    return rank(query, index.take(places), person, admitted[places], count_people(store) - len(excluded), two_stream)

@@ -2,12 +2,12 @@
 
 import math
 from dataclasses import replace
-from datetime import UTC, datetime, tzinfo
+from datetime import datetime, tzinfo
 
 from reid_pipeline.errors import ReidError
 from reid_pipeline.records import Recording, lacks_zone
 from reid_pipeline.settings import Analysis
-from reid_pipeline.times import in_zone
+from reid_pipeline.times import offset_into
 from reid_pipeline.video.container import read_header
 
 WHOLE = "its clock is unknown, so the clock times of --from and --until do not limit it"
@@ -24,7 +24,10 @@ def limited(
         if isinstance(limit, datetime):
             if not recording.start:
                 return unlimited
-            return _instant(limit, recording, zone).timestamp() - recording.start.timestamp() - clock_offset_s
+            if lacks_zone(recording.clock) and limit.tzinfo:
+                advice = f"set 'timezone', or give {limit} without its offset"
+                raise ReidError(f"{recording.name} is named in local time: {advice}")
+            return offset_into(limit, recording.start, recording.clock, zone) - clock_offset_s
         return unlimited if limit is None else limit
 
     windows = [(offset_s(analysis.since, each, 0), offset_s(analysis.until, each, math.inf)) for each in recordings]
@@ -43,18 +46,3 @@ def limited(
         reading = recording.reading + (f" from {from_s:.3f} until {until_s:.3f}")
         kept.append(replace(recording, from_s=from_s, until_s=until_s, notes=recording.notes + notes, reading=reading))
     return kept
-
-
-def _instant(limit: datetime, recording: Recording, zone: tzinfo | None) -> datetime:
-    if lacks_zone(recording.clock) and not limit.tzinfo:
-        return limit.replace(tzinfo=UTC)
-    if lacks_zone(recording.clock):
-        raise ReidError(f"{recording.name} is named in local time: set 'timezone', or give {limit} without its offset")
-    if limit.tzinfo:
-        return limit
-    if not zone:
-        raise ReidError(f"{limit} could be in any time zone: set 'timezone', or add an offset such as +01:00")
-    try:
-        return in_zone(limit, zone)
-    except ValueError as error:
-        raise ReidError(f"{error}: add an offset such as +01:00") from None

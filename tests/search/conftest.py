@@ -6,6 +6,8 @@ from PIL import Image
 
 import reid_pipeline
 from reid_pipeline.search import models
+from reid_pipeline.search.searcher import Searcher
+from tests.search.site import Site
 from tests.staging import OUTFITS, BlockDetector, ColourEmbedder, use_stand_ins
 
 
@@ -32,3 +34,15 @@ def crop_of(tmp_path):
         return path
 
     return write
+
+
+@pytest.fixture
+def site(tmp_path, monkeypatch):
+    site = Site(tmp_path / "run", bias=0.08)
+    monkeypatch.setattr(models, "Embedder", lambda *_: site)
+    site.crowd(["a", "b"])
+    site.ann = site.look()
+    site.see("a", "ann", site.ann, 100)
+    site.link()
+    site.searcher = Searcher(site.folder)
+    return site

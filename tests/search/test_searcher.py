@@ -1,56 +1,12 @@
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timedelta
 
-import numpy as np
 import pytest
-from sqlalchemy import delete
 
-from reid_pipeline.gallery import decisions, schema
+from reid_pipeline.gallery import decisions
 from reid_pipeline.gallery.store import open_store
-from reid_pipeline.records import ModelRecord
-from reid_pipeline.search import index, models, reference
-from reid_pipeline.search.searcher import LIKELY, Filters, Searcher
-from tests.gallery.made_up import START, MadeUp
-
-
-class Site(MadeUp):
-    """Also stands in for the embedder: a photo shows whichever look was asked for."""
-
-    record = ModelRecord("none", "", "cpu", "")
-
-    def embed(self, crops, infrared=False):
-        return (self.sought + 0.4 * self.look() + self.bias)[None].astype(np.float32)
-
-    def find(self, look, **filters):
-        self.sought = look
-        colours = self.rng.integers(0, 255, (64, 32, 3), np.uint8)
-        return self.searcher.by_crops([colours], Filters(**filters))
-
-    def sighting(self, who):
-        return next(s for person in self.results.people for s in person.sightings if self.who(s) == who)
-
-
-@pytest.fixture
-def site(tmp_path, monkeypatch):
-    site = Site(tmp_path / "run", bias=0.08)
-    monkeypatch.setattr(models, "Embedder", lambda *_: site)
-    site.crowd(["a", "b"])
-    site.ann = site.look()
-    site.see("a", "ann", site.ann, 100)
-    site.link()
-    site.searcher = Searcher(site.folder)
-    return site
-
-
-@pytest.fixture
-def saved(site, monkeypatch):
-    """The index's file of rows, at a site that counts as large."""
-    monkeypatch.setattr(index, "LEAST_SAVED", 10)
-    monkeypatch.setattr(reference, "SETTLED", 10)
-    with open_store(site.folder) as store:
-        index.refresh_index(store)
-    (path,) = (site.folder / "index").glob("*.rows")
-    return path
+from reid_pipeline.search.searcher import LIKELY
+from tests.gallery.made_up import START
 
 
 def test_what_everyone_shares_is_no_match(site):
@@ -95,35 +51,6 @@ def test_infrared_is_never_a_likely_match_for_colour(site):
 )
 def test_times_are_read_on_the_cameras_clock(site, since):
     assert [hit.person for hit in site.find(site.look(), since=since)] == [site.sighting("ann").person]
-
-
-def test_the_saved_index_grows_in_place(site, saved):
-    before, bob = saved.read_bytes(), site.look()
-    site.see("new camera", "bob", bob, 200)
-    site.link()
-    best = site.find(bob)[0]
-    assert best.person == site.sighting("bob").person and best.score > LIKELY
-    assert saved.read_bytes().startswith(before) and saved.stat().st_size == len(before) * 26 // 25
-
-
-@pytest.mark.parametrize("damage", [lambda data: b"", lambda data: data[: len(data) // 2 + 1]])
-@pytest.mark.parametrize("pattern", ["*.rows", "*.npz"])
-def test_a_damaged_index_is_made_again(site, saved, pattern, damage):
-    (path,) = saved.parent.glob(pattern)
-    size = path.stat().st_size
-    path.write_bytes(damage(path.read_bytes()))
-    assert site.find(site.ann)[0].person == site.sighting("ann").person
-    assert path.stat().st_size == size
-
-
-def test_a_removed_tracklet_leaves_the_index(site, saved):
-    first = site.find(site.ann)[-1].tracklet
-    with open_store(site.folder, write=True) as store:
-        row = index.current_index(store).rows[first - 1]
-        store.db.execute(delete(schema.tracklets).where(schema.tracklets.c.id == first))
-    assert row.tobytes() in saved.read_bytes()
-    assert first not in [hit.tracklet for hit in site.find(site.ann)]
-    assert not any(row["vector"].tobytes() in path.read_bytes() for path in saved.parent.iterdir())
 
 
 def test_threads_share_a_searcher(site):

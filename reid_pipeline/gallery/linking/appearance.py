@@ -51,6 +51,11 @@ class Looks:
         cosines = dots(self.sums, first, second) / (self.length[first] * self.length[second])
         return self._evidence(cosines, [first], second, across_cameras)
 
+    def evidence_of_all_pairs(self) -> Floats:
+        """Square."""
+        rows, vectors = np.arange(len(self.weight)), self.sums / self.length[:, None]
+        return self._evidence(vectors @ vectors.T, [rows[:, None]], rows, np.zeros(1, bool))
+
     def evidence_if_merged(self, first: Ints, second: Ints, third: Ints, across_cameras: np.ndarray) -> Floats:
         """Of `first` and `second` as one, against `third`."""
         squared = self.length[first] ** 2 + self.length[second] ** 2 + 2 * dots(self.sums, first, second)

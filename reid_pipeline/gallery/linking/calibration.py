@@ -1,6 +1,6 @@
 """Adapt embeddings to a site with no labels. People seen together show how alike strangers are there."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -28,29 +28,57 @@ STANDS_OUT, LEAST_DEVIATION = 2.0, 0.08
 LEAST_CROSS_PAIRS = 3
 
 
+@dataclass(frozen=True)
+class Calibration:
+    centre: Floats
+    damping: Floats
+    bias: Floats
+    neutral: Floats
+    """This and `bias` have a row for each camera by day and by night, and a last one for any other."""
+
+    def looks(self, vectors: Floats, weight: Floats, camera: Ints, infrared: np.ndarray) -> Looks:
+        weight, light = weight.astype(np.float32), np.minimum(_light(camera, infrared), len(self.neutral) - 1)
+        vectors = unit((vectors - self.centre - self.bias[light]) @ self.damping)
+        neutral = self.neutral[light] * weight
+        return Looks(weight, vectors * weight[:, None], neutral, neutral.copy(), infrared * weight)
+
+
 def calibrate(seen: Observations, vectors: Floats, damping: Floats, strangers: Pairs, per_camera: bool = True) -> Looks:
+    calibration = fit_calibration(seen, vectors, damping, strangers, per_camera)
+    return calibration.looks(vectors, seen.weight, seen.camera, seen.infrared)
+
+
+def fit_calibration(
+    seen: Observations, vectors: Floats, damping: Floats, strangers: Pairs, per_camera: bool = True
+) -> Calibration:
     """`vectors` are the tracklets' embeddings, scaled to unit length and then projected."""
-    weight = seen.weight.astype(np.float32)
-    light = 2 * seen.camera + seen.infrared  # A camera by night counts as another camera.
+    weight, light = seen.weight.astype(np.float32), _light(seen.camera, seen.infrared)
     likeness = _stranger_likeness(vectors, weight, strangers)
     # At a site of few people much of the mean is their own looks. Only the part that strangers share is bias.
     mean = np.average(vectors, 0, weight)
-    vectors = vectors - min(likeness / float(mean @ mean + 1e-9), 1.0) * mean
+    centre = min(likeness / float(mean @ mean + 1e-9), 1.0) * mean
+    vectors, bias = vectors - centre, np.zeros((light.max() + 2, len(centre)), centre.dtype)
     if per_camera:
-        _remove_camera_bias(vectors, weight, light, seen.track)
-    vectors = unit(vectors @ damping)
+        site_mean = np.average(vectors, 0, weight)
+        for number, rows in grouped(light).items():
+            bias[number] = _camera_bias(vectors[rows] - site_mean, weight[rows], seen.track[rows])
+    vectors = unit((vectors - bias[light]) @ damping)
 
     clear = signal(weight[strangers[0]], weight[strangers[1]])
     first, second = (rows[clear > 0.5] for rows in strangers)
     cosines = dots(vectors, first, second) / clear[clear > 0.5]
     site = _high_quantile(cosines, QUANTILE_BASE + QUANTILE_PER_LIKENESS * likeness)
-    quantile = np.full(light.max() + 1, site)
+    quantile = np.full(len(bias), site)
     for number, pairs in grouped(light[first]).items():
         quantile[number] = _high_quantile(cosines[pairs], site)
     # Centring makes a handful of strangers look more different than the next stranger will be.
     neutral = NEUTRAL_BASE + NEUTRAL_PER_QUANTILE * np.maximum(quantile, LEAST_QUANTILE_PER_LIKENESS * likeness)
-    neutral = neutral[light] * weight
-    return Looks(weight, vectors * weight[:, None], neutral, neutral.copy(), seen.infrared * weight)
+    return Calibration(centre, damping, bias, neutral)
+
+
+def _light(camera: Ints, infrared: np.ndarray) -> Ints:
+    """A camera by night counts as another camera."""
+    return 2 * camera + infrared
 
 
 def _stranger_likeness(vectors: Floats, weight: Floats, strangers: Pairs) -> float:
@@ -64,14 +92,12 @@ def _stranger_likeness(vectors: Floats, weight: Floats, strangers: Pairs) -> flo
     return float(max(total, 0) / (trust.sum() + LIKENESS_PRIOR_PAIRS))
 
 
-def _remove_camera_bias(vectors: Floats, weight: Floats, light: Ints, track: Ints) -> None:
+def _camera_bias(deviations: Floats, weight: Floats, track: Ints) -> Floats:
     """Only what a camera's different tracks have in common is bias, so a camera that saw few people hardly moves."""
-    site_mean = np.average(vectors, 0, weight)
-    for rows in grouped(light).values():
-        tracks = summed(weight[rows, None] * (vectors[rows] - site_mean), track[rows])
-        total = tracks.sum(0)
-        common = np.clip(1 - (tracks**2).sum() / (total @ total + 1e-12), 0, 1)
-        vectors[rows] -= common * total / weight[rows].sum()
+    tracks = summed(weight[:, None] * deviations, track)
+    total = tracks.sum(0)
+    common = np.clip(1 - (tracks**2).sum() / (total @ total + 1e-12), 0, 1)
+    return common * total / weight.sum()
 
 
 def _high_quantile(cosines: Floats, prior: float) -> float:
