@@ -8,8 +8,10 @@ import pytest
 import torch
 
 from reid_pipeline import ReidError
+from reid_pipeline.detectors import hugging_face
 from reid_pipeline.detectors.catalog import load_detector
 from reid_pipeline.geometry import ious
+from reid_pipeline.runtime.gpu import GpuNetwork
 from reid_pipeline.runtime.sample_photo import load_photo
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
@@ -55,9 +57,13 @@ def test_a_checkpoint_cannot_run_code(tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_cuda)])
-def test_a_saved_transformers_detector_with_sigmoid_scores(tmp_path, device):
+@pytest.mark.parametrize("device", ["cpu", "torch", pytest.param("cuda", marks=needs_cuda)])
+def test_a_saved_transformers_detector_with_sigmoid_scores(tmp_path, monkeypatch, device):
     import transformers as hub
+
+    if device == "torch":  # The GPU's code, on a CPU.
+        device = "cpu"
+        monkeypatch.setattr(hugging_face, "load_network", lambda b, *_: GpuNetwork(b, b.source(), ["cpu"], "fp32"))
 
     backbone = hub.ResNetConfig(embedding_size=8, hidden_sizes=[8] * 4, depths=[1] * 4, out_features=["stage4"])
     config = hub.ConditionalDetrConfig(

@@ -11,6 +11,7 @@ import torch
 
 from reid_pipeline.detectors import yolo as yolo_detector
 from reid_pipeline.detectors.catalog import load_detector
+from reid_pipeline.geometry import ious
 from reid_pipeline.reid import embedder
 from reid_pipeline.runtime import gpu
 from reid_pipeline.runtime.gpu import GpuNetwork
@@ -62,14 +63,14 @@ def replays(monkeypatch):
     return counted
 
 
-def through_pytorch(monkeypatch, owner, device):
+def through_pytorch(monkeypatch, device, precision):
     """Two replicas, also where there is only one device."""
     devices = ["cpu"] * 2 if device == "cpu" else ["cuda:0", f"cuda:{torch.cuda.device_count() - 1}"]
 
-    def load(blueprint, _, precision):
+    def load(blueprint, *_):
         return GpuNetwork(replace(blueprint, gpu_batch=2), blueprint.source(), devices, precision)
 
-    monkeypatch.setattr(owner, "load_network", load)
+    monkeypatch.setattr(yolo_detector, "load_network", load)
 
 
 @on_each_device
@@ -132,7 +133,7 @@ def test_cameras_that_share_batches_get_openvinos_boxes_in_any_company(checkpoin
     views = [cv2.resize(load_photo(), size, interpolation=cv2.INTER_AREA) for size in ((120, 160), (100, 130))]
     cameras = [[view, 0 * view, view[:, ::-1].copy()] for view in views] * 4
     reference = load_detector(checkpoint, "cpu", "fp32")
-    through_pytorch(monkeypatch, yolo_detector, device)
+    through_pytorch(monkeypatch, device, "fp32")
     detector = load_detector(checkpoint, "cpu", "fp32")
     alone = [[detector.detect([image])[0] for image in images] for images in cameras[:2]]
     for images, found in zip(cameras, alone, strict=False):
@@ -145,6 +146,15 @@ def test_cameras_that_share_batches_get_openvinos_boxes_in_any_company(checkpoin
             for ours, theirs in zip(together, expected, strict=True):
                 assert np.array_equal(ours.boxes, theirs.boxes) and np.array_equal(ours.scores, theirs.scores)
     assert len(replays) > 2
+
+
+@on_each_device
+def test_yolo_in_half_precision_finds_openvinos_boxes(checkpoint, monkeypatch, device):
+    view = cv2.resize(load_photo(), (120, 160), interpolation=cv2.INTER_AREA)
+    [exact] = load_detector(checkpoint, "cpu", "fp32").detect([view])
+    through_pytorch(monkeypatch, device, "fp16")
+    [half] = load_detector(checkpoint, "cpu").detect([view])
+    assert ious(exact[exact.scores > 0.5].boxes, half.boxes).max(1).min() > 0.97
 
 
 @needs_cuda

@@ -1,6 +1,7 @@
 """Without a GPU, a software decoder that gives NV12, as NVDEC does, stands in for it."""
 
 import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import av
 import cv2
@@ -9,9 +10,11 @@ import pytest
 import torch
 
 from reid_pipeline import ReidError
+from reid_pipeline.pipeline.live.watcher import Watcher
 from reid_pipeline.records import Recording
 from reid_pipeline.runtime.sample_photo import load_photo
 from reid_pipeline.settings import Analysis
+from reid_pipeline.stream_address import StreamAddress
 from reid_pipeline.video import nvdec
 from reid_pipeline.video.reader import RecordingReader
 
@@ -117,6 +120,26 @@ def test_software_decodes_where_the_gpu_cannot_be_opened(tmp_path, use_gpu, monk
     monkeypatch.setattr(nvdec, "gpus_in_use", [99])
     assert read(tmp_path / "a.mp4") == expected
     assert not fetched
+
+
+def test_a_live_cameras_frames_come_back_from_the_gpu(tmp_path, use_gpu):
+    class Camera(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write((tmp_path / "a.ts").read_bytes())
+
+    first_picture = read(film(tmp_path / "a.ts"))[0][0][1]
+    fetched, stop = use_gpu(), threading.Event()
+    with HTTPServer(("127.0.0.1", 0), Camera) as server:
+        threading.Thread(target=server.handle_request, daemon=True).start()
+        watcher = Watcher(StreamAddress(f"http://127.0.0.1:{server.server_port}/"), None, Analysis(fps=30), stop)
+        threading.Thread(target=watcher.run, daemon=True).start()
+        footage, _ = watcher.stretches.get(timeout=60), watcher.stretches.get(timeout=60)
+        stop.set()
+    assert len(fetched) == 1 + footage.due
+    assert footage.waiting[0].decoded.format.name == "yuv420p"
+    assert footage.waiting[0].full.tobytes() == first_picture
 
 
 def test_the_gpu_gets_the_streams_that_the_cores_have_no_room_for(tmp_path, use_gpu, monkeypatch):
