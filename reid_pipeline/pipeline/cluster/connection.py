@@ -30,14 +30,24 @@ def connected(address: str) -> Iterator[None]:
         return
     if address != "auto":
         _reach(address)
-    on_sigterm = signal.getsignal(signal.SIGTERM)
     try:
-        _join(address)
+        with _keeping_sigterm():
+            _join(address)
         yield
     finally:
-        ray.shutdown()
-        if on_sigterm is not None and threading.current_thread() is threading.main_thread():
-            signal.signal(signal.SIGTERM, on_sigterm)  # Ray's native code replaces it.
+        with _keeping_sigterm():
+            ray.shutdown()
+
+
+@contextmanager
+def _keeping_sigterm() -> Iterator[None]:
+    """Ray's native code replaces the handler, with one that reports a crash."""
+    handler = signal.getsignal(signal.SIGTERM)
+    try:
+        yield
+    finally:
+        if handler is not None and threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, handler)
 
 
 def _reach(address: str) -> None:
@@ -56,6 +66,7 @@ def _reach(address: str) -> None:
 
 def _join(address: str) -> None:
     import ray
+    from ray.exceptions import AuthenticationError
 
     joined: Future[object] = Future()
 
@@ -68,9 +79,11 @@ def _join(address: str) -> None:
     threading.Thread(target=join, daemon=True).start()  # `init` has no time limit of its own.
     try:
         joined.result(JOIN_TIMEOUT_S)
+    except AuthenticationError as error:
+        raise ReidError("the Ray cluster's token is missing or wrong: set RAY_AUTH_MODE and RAY_AUTH_TOKEN") from error
     except Exception as error:
         cause = first_line(error) if joined.done() else f"no answer in {JOIN_TIMEOUT_S:.0f} s"
         raise ReidError(
-            f"cannot join the Ray cluster at {address}: {cause.rstrip('.')}. "
+            f"cannot join the Ray cluster ({address}): {cause.rstrip('.')}. "
             "This machine has to be one of its nodes: see `ray start --address`"
         ) from error
