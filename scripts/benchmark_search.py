@@ -43,6 +43,7 @@ from reid_pipeline.records import USABLE_WEIGHT, Floats, Ints, Pixels
 from reid_pipeline.reid.embedder import Embedder
 from reid_pipeline.scoring.labels import read_labels
 from reid_pipeline.search.index import Index, refresh_index
+from reid_pipeline.search.models import embed_person
 from reid_pipeline.search.moments import best_crop
 from reid_pipeline.search.photos import read_photo
 from reid_pipeline.search.searcher import LIKELY, Filters, Hit, Searcher
@@ -181,6 +182,8 @@ def speed(run: Path, photos: list[Path]) -> None:
     searcher = Searcher(run)
     kinds = searches(searcher, run, photos)
     kinds["crop, with the network"] = [partial(searcher.by_crops, [read_photo(path)]) for path in photos[:QUERIES]]
+    embed = partial(embed_person, Embedder(device="cpu"))
+    kinds["the network alone"] = [partial(embed, [read_photo(path)]) for path in photos[:QUERIES]]
     print(f"first search, which opens the index: {seconds(partial(searcher.by_person, 100)):.2f} s")
     for name, each in kinds.items():
         median, slow = np.quantile([1000 * seconds(search) for search in each], [0.5, 0.95])

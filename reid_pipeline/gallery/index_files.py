@@ -1,24 +1,31 @@
 """The search index on disk: a header, and a file for each column, in which rows are added and blanked in place."""
 
 import io
+import logging
 import shutil
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
 
 import numpy as np
-from filelock import BaseFileLock, FileLock
+from filelock import FileLock, Timeout
 from sqlalchemy import func, select
 
 from reid_pipeline import pairs
+from reid_pipeline.errors import ReidError
 from reid_pipeline.gallery import schema
 from reid_pipeline.gallery.store import Store
 from reid_pipeline.records import Floats, Ints
 
+log = logging.getLogger(__name__)
+
 FOLDER, HEADER = "index", "header.npz"
 VERSION = 2
+QUIET_WAIT_S, LONGEST_WAIT_S = 2.0, 300.0
+"""The longest is several times what building the index of a million tracklets takes."""
 _BLANKED_AT_ONCE = 10_000
 
 Columns = dict[str, np.ndarray]
@@ -29,9 +36,26 @@ class BadIndexError(Exception):
     """The index is missing, damaged, of another version or of another gallery."""
 
 
-def index_lock(run_folder: Path) -> BaseFileLock:
+class BusyIndexError(ReidError):
+    """Another process holds the index, and may have been suspended."""
+
+
+@contextmanager
+def index_lock(run_folder: Path, patient: bool = True) -> Iterator[None]:
     """Take it before reading the gallery, so that the index is never ahead of what its holder sees."""
-    return FileLock(run_folder / ".index.lock")
+    lock = FileLock(run_folder / ".index.lock")
+    with suppress(Timeout):
+        lock.acquire(QUIET_WAIT_S)
+    if patient and not lock.is_locked:
+        log.warning("Waiting for another command that is using the search index of %s.", run_folder)
+        with suppress(Timeout):
+            lock.acquire(LONGEST_WAIT_S)
+    if not lock.is_locked:
+        raise BusyIndexError(f"another reid-pipeline command is still using the search index of {run_folder}")
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 def column_types(vector_width: int, code_width: int) -> dict[str, np.dtype]:

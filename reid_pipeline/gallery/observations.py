@@ -12,6 +12,7 @@ from reid_pipeline.gallery import schema
 from reid_pipeline.gallery.store import Store, among
 from reid_pipeline.geometry import unit
 from reid_pipeline.records import STEP, Floats, Ints
+from reid_pipeline.settings import Camera
 
 
 @dataclass(frozen=True)
@@ -122,10 +123,10 @@ def read_recordings(store: Store, ids: set[int] | None = None) -> list[StoredRec
     ]
 
 
-def read_clocks(store: Store, cameras: Collection[str]) -> list[tuple[int, datetime | None, str | None]]:
+def read_clocks(store: Store, cameras: Collection[Camera]) -> list[tuple[int, datetime | None, str | None]]:
     """Only the id, start and clock of these cameras' recordings, which is several times quicker."""
-    table, offsets_s = schema.recordings.c, {camera.id: camera.clock_offset_s for camera in store.site.cameras}
-    rows = store.db.execute(select(table.id, table.camera, table.start, table.clock).where(table.camera.in_(cameras)))
+    table, offsets_s = schema.recordings.c, {camera.id: camera.clock_offset_s for camera in cameras}
+    rows = store.db.execute(select(table.id, table.camera, table.start, table.clock).where(table.camera.in_(offsets_s)))
     return [(key, _corrected(start, offsets_s[camera]), clock) for key, camera, start, clock in rows.all()]
 
 

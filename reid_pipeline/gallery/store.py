@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import asdict
+from functools import lru_cache
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,19 @@ from typing import Any
 import cv2
 import numpy as np
 from filelock import FileLock, Timeout
-from sqlalchemy import URL, ColumnElement, Connection, create_engine, delete, event, func, insert, select, update
+from sqlalchemy import (
+    URL,
+    ColumnElement,
+    Connection,
+    Engine,
+    create_engine,
+    delete,
+    event,
+    func,
+    insert,
+    select,
+    update,
+)
 from sqlalchemy.exc import DatabaseError
 from sqlalchemy.pool import NullPool
 
@@ -164,13 +177,7 @@ def open_store(folder: Path, write: bool = False, create: bool = False, decide: 
     path = folder / DATABASE
     if not create and not path.is_file():
         raise ReidError(f"{folder} is not a run: it has no {DATABASE}")
-    engine = create_engine(
-        URL.create("sqlite", database=str(path)), poolclass=NullPool, connect_args={"timeout": BUSY_TIMEOUT_S}
-    )
-    event.listen(engine, "connect", _configure)
-    # The sqlite3 module would start no transaction for reads or for creating tables.
-    begin = "BEGIN IMMEDIATE" if write or create or decide else "BEGIN"
-    event.listen(engine, "begin", lambda connection: connection.exec_driver_sql(begin))
+    engine = _engine(path.absolute(), "BEGIN IMMEDIATE" if write or create or decide else "BEGIN")
     try:
         with ExitStack() as stack:
             if create:
@@ -188,6 +195,18 @@ def open_store(folder: Path, write: bool = False, create: bool = False, decide: 
         raise ReidError(f"another reid-pipeline command is writing to {folder}") from error
     except DatabaseError as error:
         raise ReidError(f"{path}: {error.orig}") from error
+
+
+@lru_cache(maxsize=8)
+def _engine(path: Path, begin: str) -> Engine:
+    """Kept for its compiled statements, which would be a fifth of a search's time. It holds no connection."""
+    engine = create_engine(
+        URL.create("sqlite", database=str(path)), poolclass=NullPool, connect_args={"timeout": BUSY_TIMEOUT_S}
+    )
+    event.listen(engine, "connect", _configure)
+    # The sqlite3 module would start no transaction for reads or for creating tables.
+    event.listen(engine, "begin", lambda connection: connection.exec_driver_sql(begin))
+    return engine
 
 
 def _columns(recording: Recording) -> dict[str, Any]:

@@ -37,9 +37,12 @@ class Filters:
         windows, recording = self.windows(store), rows["recording"]
         since_s, until_s = bounds = np.full((2, max(windows, default=0) + 2), np.nan)  # The last is for all others.
         bounds[:, list(windows)] = np.reshape(list(windows.values()), (-1, 2)).T
-        # Most recordings are out as a whole, and their rows need no closer look.
-        near = np.flatnonzero((until_s >= 0).take(recording, mode="clip"))
-        admitted, recording = np.zeros(len(recording), bool), recording[near]
+        # Most recordings are in or out as a whole, and their rows need no closer look.
+        longest_s = rows["end_s"].max(initial=0)
+        whole, some = (since_s <= 0) & (until_s >= longest_s), (since_s <= longest_s) & (until_s >= 0)
+        admitted = whole.take(recording, mode="clip")
+        near = np.flatnonzero((some & ~whole).take(recording, mode="clip"))
+        recording = recording[near]
         admitted[near] = (rows["end_s"][near] >= since_s[recording]) & (rows["start_s"][near] <= until_s[recording])
         return admitted
 
@@ -49,7 +52,7 @@ class Filters:
         known = [camera.id for camera in site.cameras]
         if unknown := set(self.cameras) - set(known):
             raise ReidError(f"this run has no camera '{min(unknown)}': it has {', '.join(known)}")
-        clocks = read_clocks(store, list(self.cameras) or known)
+        clocks = read_clocks(store, [each for each in site.cameras if not self.cameras or each.id in self.cameras])
         since, until = _read(self.since, -math.inf), _read(self.until, math.inf)
         if isinstance(since, datetime) or isinstance(until, datetime):
             clocks = [(key, start, clock) for key, start, clock in clocks if start]

@@ -17,6 +17,7 @@ from reid_pipeline.gallery.index_files import (
     FOLDER,
     HEADER,
     BadIndexError,
+    BusyIndexError,
     Columns,
     IndexFiles,
     column_types,
@@ -174,7 +175,7 @@ class Index:
 def refresh_index(store: Store) -> None:
     """Bring the saved index up to date, so that the next search need not. `store` is the gallery's writer."""
     if _count(store) >= LEAST_SAVED:
-        with index_lock(store.folder):
+        with suppress(BusyIndexError), index_lock(store.folder, patient=False):
             current_index(store)
 
 

@@ -200,6 +200,17 @@ def test_a_full_disk_only_slows_searches(site, large, monkeypatch, caplog, faili
     assert site.find(bob)[0].person == site.sighting("bob").person
 
 
+def test_a_held_index_stops_searching_and_erasing_with_an_error_and_lets_linking_go_on(site, saved, monkeypatch):
+    monkeypatch.setattr(index_files, "QUIET_WAIT_S", 0)
+    monkeypatch.setattr(index_files, "LONGEST_WAIT_S", 0)
+    with index_files.index_lock(site.folder):
+        bob = add(site, "bob")
+        for refused in (lambda: site.find(bob), lambda: reid_pipeline.erase(site.folder, camera="a")):
+            with pytest.raises(reid_pipeline.ReidError, match="still using the search index"):
+                refused()
+    assert site.find(bob)[0].person == site.sighting("bob").person
+
+
 def test_a_reference_from_stretches_of_the_gallery_serves_all_of_it(site, large, monkeypatch):
     monkeypatch.setattr(reference, "STRETCHES", 2)
     monkeypatch.setattr(reference, "STRETCH_LENGTH", 8)

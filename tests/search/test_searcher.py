@@ -1,11 +1,12 @@
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timedelta
 
+import numpy as np
 import pytest
 
 from reid_pipeline.gallery import decisions
 from reid_pipeline.gallery.store import open_store
-from reid_pipeline.search.searcher import LIKELY
+from reid_pipeline.search.searcher import LIKELY, Filters
 from tests.gallery.made_up import START
 
 
@@ -51,6 +52,23 @@ def test_infrared_is_never_a_likely_match_for_colour(site):
 )
 def test_times_are_read_on_the_cameras_clock(site, since):
     assert [hit.person for hit in site.find(site.look(), since=since)] == [site.sighting("ann").person]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_filters_admit_exactly_the_rows_that_touch_their_windows(site, seed):
+    rng = np.random.default_rng(seed)
+    start_s = rng.integers(0, 20, 200).astype(float)
+    rows = {"recording": rng.integers(0, 5, 200), "start_s": start_s, "end_s": start_s + rng.integers(0, 5, 200)}
+    with open_store(site.folder) as store:
+        for _ in range(20):
+            since, until = sorted(START + timedelta(seconds=int(each)) for each in rng.integers(-10, 35, 2))
+            filters = Filters(["a", "b"][: rng.integers(3)], since, until)
+            windows = filters.windows(store)
+            expected = [
+                key in windows and last_s >= windows[key][0] and first_s <= windows[key][1]
+                for key, first_s, last_s in zip(*rows.values(), strict=True)
+            ]
+            assert filters.admit(store, rows).tolist() == expected
 
 
 def test_threads_share_a_searcher(site):
