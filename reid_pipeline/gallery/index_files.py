@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
+from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 from filelock import FileLock, Timeout
@@ -77,6 +77,8 @@ class IndexFiles:
         self._folder = run_folder / FOLDER
         try:
             data = (self._folder / HEADER).read_bytes()
+            if ZipFile(io.BytesIO(data)).testzip():  # NumPy would parse damage before it saw the checksum.
+                raise BadIndexError
             self.header: dict[str, np.ndarray] = dict(np.load(io.BytesIO(data), allow_pickle=False))
             if self.header["version"] != VERSION:
                 raise BadIndexError

@@ -41,7 +41,8 @@ class Scanner:
         self._one_list.add(np.zeros((1, quantizer.d), np.float32))
         plain = faiss.IndexIVFPQ(self._one_list, quantizer.d, 1, quantizer.M, BITS, faiss.METRIC_INNER_PRODUCT)
         plain.pq, plain.by_residual, plain.is_trained = quantizer, False, True
-        plain.add_sa_codes(codes, places.astype(np.int64))
+        ids = places.astype(np.int64)  # Named, or FAISS 1.12's wrapper frees it before it is read.
+        plain.add_sa_codes(codes, ids)
         self._packed = faiss.IndexIVFPQFastScan(plain)
         self._packed.orig_invlists = None  # It would point into `plain`, which is freed.
 

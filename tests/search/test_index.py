@@ -174,6 +174,17 @@ def test_one_wrong_bit_in_a_vector_is_found_when_it_is_read(site, saved):
     assert Searcher(site.folder).by_tracklets([1]) and (saved / "vector").read_bytes() == whole
 
 
+def test_any_wrong_bit_in_the_header_is_found(site, saved):
+    whole, rng = (saved / "header.npz").read_bytes(), np.random.default_rng(0)
+    # Near the start of an array or in the closing directory, where more is parsed than numbers.
+    for place in [*(whole.index(b"basis.npy") + rng.integers(150, size=40)), *-rng.integers(1, 600, size=40)]:
+        data = bytearray(whole)
+        data[place] ^= 1 << int(rng.integers(8))
+        (saved / "header.npz").write_bytes(data)
+        with pytest.raises(index_files.BadIndexError):
+            IndexFiles(site.folder)
+
+
 def test_an_index_of_another_version_is_replaced(site, saved, monkeypatch):
     (saved / "old.rows").write_bytes(b"old")
     monkeypatch.setattr(index_files, "VERSION", index_files.VERSION + 1)
