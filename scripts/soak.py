@@ -17,7 +17,7 @@ from urllib.parse import quote
 from prometheus_client.parser import text_string_to_metric_families
 
 import reid_pipeline
-from scripts.benchmark import COMMAND, option
+from scripts.benchmark import COMMAND
 from tests.live.rtsp_server import PASSWORD, USER, RtspServer, free_port
 
 # At these shares of the time.
@@ -71,7 +71,7 @@ def main() -> None:
         ]
         (out / "cams.yaml").write_text(json.dumps({"cameras": cameras}))
         options = ["--out", out / "run", "--events", out / "events.jsonl", "--metrics-port", str(port)]
-        command = [*COMMAND, "run", "--cameras", out / "cams.yaml", *options, *option("--detector", arguments.detector)]
+        command = [*COMMAND, "run", "--cameras", out / "cams.yaml", *options, *["--detector", arguments.detector]]
         with subprocess.Popen(command, env=os.environ | {"SECRET": PASSWORD}, stdout=log, stderr=log) as process:
             try:
                 memory, outages = soak(server, port, 60 * arguments.minutes)

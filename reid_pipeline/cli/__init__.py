@@ -1,5 +1,7 @@
 """The `reid-pipeline` command."""
 
+import atexit
+import gc
 import logging
 import sys
 
@@ -7,6 +9,8 @@ import typer
 
 from reid_pipeline.cli import prepare, reid, review, search, site
 from reid_pipeline.errors import ReidError
+
+OBJECTS_BETWEEN_COLLECTIONS = 20_000
 
 app = typer.Typer(
     help="Follow people across cameras.", no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
@@ -24,6 +28,9 @@ class _ToStderr(logging.Handler):
 
 
 def main() -> None:
+    # Searching the libraries' objects for cycles, as they load and again at exit, would add 0.3 s to a command.
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
     log = logging.getLogger("reid_pipeline")
     log.handlers, log.propagate = [_ToStderr()], False
     log.setLevel(logging.INFO)

@@ -1,10 +1,11 @@
 """Nearest neighbours among unit vectors."""
 
-import faiss
 import numpy as np
 
 from reid_pipeline.records import Floats, Ints
 
+FEW = 500
+"""Sorting this many takes less time than importing FAISS."""
 EXACT_UP_TO = 8_000
 VECTORS_PER_LIST = 128
 LISTS_SEARCHED = 12
@@ -16,6 +17,10 @@ def nearest_neighbours(vectors: Floats, count: int) -> Ints:
     Large sets are split into lists of a fixed size, of which a few are searched, so that time grows with the size.
     """
     vectors = np.ascontiguousarray(vectors, np.float32)
+    if len(vectors) <= FEW:
+        return np.argsort(-vectors @ vectors.T, kind="stable")[:, :count]
+    import faiss
+
     exact = faiss.IndexFlatIP(vectors.shape[1])
     index: faiss.Index = exact
     if len(vectors) > EXACT_UP_TO:

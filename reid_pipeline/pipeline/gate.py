@@ -1,7 +1,7 @@
-"""Detect people in frames, except while nothing moves and nobody is in view."""
+"""Detect people in frames, except while the view stays as it was."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import cv2
 import numpy as np
@@ -13,6 +13,13 @@ from reid_pipeline.video.frame import Frame
 CHANGED_GREY_LEVELS = 10
 CHANGED_PIXELS = 3
 LINGER_S = 2.0
+"""After someone has moved, every frame is looked at for this long."""
+REPEAT_S = 0.7
+"""In a still view, what was last found is repeated this often, which keeps tracks alive."""
+# A burnt-in clock or a blinking light keeps changing the same few pixels. Those are looked at only now and then.
+RESTLESS_MEMORY, RESTLESS_CHANGES = 0.9, 1.5
+MOST_RESTLESS_SHARE = 0.005
+RESTLESS_LOOK_S = 5.0
 
 
 class GatedDetector:
@@ -21,34 +28,60 @@ class GatedDetector:
     def __init__(self, detector: Detector) -> None:
         self._detector = detector
         self._still: Pixels | None = None
-        self._watch_until_s = -math.inf
+        self._idle_changes: np.ndarray | float = 0.0
+        self._restless: np.ndarray | bool = False
+        self._found = NOBODY
+        self._untold: list[tuple[Frame, Detections]] = []
+        self._watch_until_s = self._still_s = self._looked_s = self._told_s = -math.inf
 
-    def detect(self, frames: Sequence[Frame]) -> list[Detections]:
-        """Boxes are in display pixels."""
+    def detect(self, frames: Sequence[Frame]) -> Iterator[tuple[Frame, Detections]]:
+        """The frames that are worth tracking, with boxes in display pixels."""
         ahead: dict[int, Detections] = {}
-        results = []
         for index, frame in enumerate(frames):
-            if frame.offset_s <= self._watch_until_s:
-                self._still = None
-            elif not self._moved(frame):
-                results.append(NOBODY)
+            watching = frame.offset_s <= self._watch_until_s
+            changed = None if watching else self._change(frame)
+            if watching or changed is not None:
+                if index not in ahead:
+                    # Once someone is moving, the frames that follow will be needed too.
+                    batch = frames[index:] if watching else [frame]
+                    ahead = dict(enumerate(self._detector.detect([each.image for each in batch]), index))
+                self._found = Detections(ahead[index].boxes / frame.scaler.detector_zoom, ahead[index].scores)
+                self._looked_s = frame.offset_s
+                if changed is not None:
+                    self._account_for(changed, frame)
+            elif frame.offset_s - self._told_s < REPEAT_S:
+                self._untold = [(frame, self._found)]
                 continue
-            if index not in ahead:
-                # Once someone is in view, the frames that follow will be needed too.
-                batch = frames[index:] if self._still is None else [frame]
-                ahead = dict(enumerate(self._detector.detect([each.image for each in batch]), index))
-            found = ahead[index]
-            if (found.scores >= SURE_SCORE).any():
-                self._watch_until_s = frame.offset_s + LINGER_S
-            results.append(Detections(found.boxes / frame.scaler.detector_zoom, found.scores))
-        return results
+            self._told_s, self._untold = frame.offset_s, []
+            yield frame, self._found
 
-    def _moved(self, frame: Frame) -> bool:
-        """Compares with the last frame that moved, not the last frame, so that slow change adds up."""
+    def finish(self) -> list[tuple[Frame, Detections]]:
+        """The last frame, if it was left out: whoever stood still was there to the end."""
+        return self._untold
+
+    def _change(self, frame: Frame) -> np.ndarray | None:
+        """The pixels that changed, if they call for a look. Since the last that did, so that slow change adds up."""
         thumbnail = frame.thumbnail()
-        if self._still is not None:
-            changed = np.count_nonzero(cv2.absdiff(thumbnail, self._still) > CHANGED_GREY_LEVELS)
-            if changed < CHANGED_PIXELS:
-                return False
-        self._still = thumbnail
-        return True
+        if self._still is None:
+            changed = np.ones(thumbnail.shape, bool)
+        else:
+            changed = cv2.absdiff(thumbnail, self._still) > CHANGED_GREY_LEVELS
+            may_wait = frame.offset_s - self._looked_s < RESTLESS_LOOK_S
+            # What was last found while watching belongs to a later picture than the one compared with.
+            just_watched = self._still_s < self._looked_s
+            if (
+                not just_watched
+                and np.count_nonzero(changed > self._restless if may_wait else changed) < CHANGED_PIXELS
+            ):
+                return None
+        self._still, self._still_s = thumbnail, frame.offset_s
+        return changed
+
+    def _account_for(self, changed: np.ndarray, frame: Frame) -> None:
+        people = self._found.boxes[self._found.scores >= SURE_SCORE] * len(changed) / frame.size[1]
+        if any(changed[y0 : y1 + 1, x0 : x1 + 1].any() for x0, y0, x1, y1 in people.astype(int).tolist()):
+            self._watch_until_s = frame.offset_s + LINGER_S
+        elif changed.mean() <= MOST_RESTLESS_SHARE:
+            self._idle_changes = RESTLESS_MEMORY * self._idle_changes + changed
+            restless = np.asarray(self._idle_changes) > RESTLESS_CHANGES
+            self._restless = restless if restless.mean() <= MOST_RESTLESS_SHARE else False

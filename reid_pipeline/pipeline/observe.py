@@ -85,7 +85,10 @@ def track_recording(
 
 def _detect(batches: Iterable[list[Frame]], detector: GatedDetector) -> Iterator[list[tuple[Frame, Detections]]]:
     for frames in batches:
-        yield list(zip(frames, detector.detect(frames), strict=True))
+        if found := list(detector.detect(frames)):
+            yield found
+    if found := detector.finish():
+        yield found
 
 
 def embed_tracklets(news: Iterable[Observed], embedder: Embedder) -> Iterator[Observed]:

@@ -67,7 +67,7 @@ class Embedder:
             mean=self.spec.mean,
             std=self.spec.std,
             quantisation=Quantisation(partial(sample_crops, size=size), FLOAT_LAYERS) if quantised else None,
-            cpu_batch=1 if self._is_onnx else 4,  # An ONNX file may be fixed at one image.
+            cpu_batch=1 if self._is_onnx else 2,  # An ONNX file may be fixed at one image.
             gpu_batch=64,
             replayable=True,
         )

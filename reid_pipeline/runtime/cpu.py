@@ -50,6 +50,8 @@ class CpuNetwork:
         self._folder = _cache_entry(blueprint)
         self._lock = threading.Lock()
         self._compiled: dict[tuple[int, ...], ov.CompiledModel] = {}
+        self._blobs: list[ov.Tensor] = []
+        """The compiled models read their weights from these for as long as they live."""
         self._per_thread = threading.local()
         self.precision = settle_float_precision("cpu", precision)
         if blueprint.quantisation and precision in ("auto", "int8"):
@@ -79,13 +81,18 @@ class CpuNetwork:
             "INFERENCE_NUM_THREADS": core_count(),
             "INFERENCE_PRECISION_HINT": "bf16" if self.precision == "bf16" else "f32",
             "ENABLE_CPU_PINNING": False,  # The decoders need the same cores.
-            "CACHE_DIR": str(self._model.parent / "compiled"),
         }
+        # OpenVINO's own cache would read and hash the whole model before it looked for this.
+        kept = self._model.with_name(f"{_digest((shape, options))}.blob")
         with self._lock:
             if shape not in self._compiled:
-                model = core().read_model(self._model)
-                model.reshape(list(shape))
-                self._compiled[shape] = core().compile_model(model, "CPU", options)
+                if not kept.exists():
+                    model = core().read_model(self._model)
+                    model.reshape(list(shape))
+                    with appearing_whole(kept) as draft:
+                        draft.write_bytes(core().compile_model(model, "CPU", options).export_model().getbuffer())
+                self._blobs.append(ov.Tensor(np.memmap(kept, np.uint8, "c"), shared_memory=True))
+                self._compiled[shape] = core().import_model(self._blobs[-1], "CPU", options)
             return self._compiled[shape]
 
     def _prepared(self, quantised: bool) -> Path:
@@ -119,5 +126,9 @@ def _prepare(blueprint: Blueprint, folder: Path, quantised: bool) -> None:
 def _cache_entry(blueprint: Blueprint) -> Path:
     # The processor is part of the key because int8 sums can saturate on those without VNNI.
     processor = core().get_property("CPU", "FULL_DEVICE_NAME")
-    key = repr((CONVERSION_VERSION, ov.__version__, processor, blueprint.key, blueprint.size))
-    return cache_folder() / "openvino" / hashlib.sha256(key.encode()).hexdigest()[:24]
+    key = (CONVERSION_VERSION, ov.__version__, processor, blueprint.key, blueprint.size)
+    return cache_folder() / "openvino" / _digest(key)
+
+
+def _digest(key: object) -> str:
+    return hashlib.sha256(repr(key).encode()).hexdigest()[:24]

@@ -17,6 +17,8 @@ def restrain_dependencies() -> None:
     """Must run before those libraries are imported: they read the switches once."""
     os.environ.update(_SWITCHES)
     os.environ.setdefault("YOLO_VERBOSE", "false")
+    # Idle OpenBLAS threads would spin for a tenth of a second after each call, on cores that other stages need.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "12")
 
 
 def limit_cores(cores: int) -> None:

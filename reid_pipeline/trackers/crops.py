@@ -44,9 +44,8 @@ def cut_crop(frame: Frame, box: Floats) -> Pixels:
 
 def is_monochrome(pixels: Pixels) -> bool:
     """Whether a frame has one hue throughout, as under infrared light."""
-    sample = pixels[::8, ::8].astype(np.int16)
-    chroma = (sample[..., ::2] - sample[..., 1:2]).reshape(-1, 2)
-    return bool(chroma.std(0).max() < GREY_CHROMA)
+    red, green, blue = pixels[::8, ::8].transpose(2, 0, 1)
+    return all(np.subtract(side, green, dtype=np.float32).std() < GREY_CHROMA for side in (red, blue))
 
 
 class CropChooser:
@@ -56,8 +55,12 @@ class CropChooser:
         self._candidates: list[Crop] = []
         self._best: tuple[float, Frame, Floats] | None = None
         self._window_end_s = 0.0
+        self._last_box: list[float] = []
 
     def offer(self, frame: Frame, box: Floats, quality: float) -> None:
+        if self._last_box == (sides := box.tolist()):
+            return  # A still view's detection, repeated: it adds no new view.
+        self._last_box = sides
         if self._best is None or frame.offset_s >= self._window_end_s:
             self._cut_best()
             self._window_end_s = frame.offset_s + WINDOW_S

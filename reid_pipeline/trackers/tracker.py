@@ -55,6 +55,8 @@ class Tracker:
         new_tracks = self._next_track + np.arange(len(newcomers))
         self._next_track += len(newcomers)
         kept = time_s - self._motion.time_s[:, 0] < LOST_AFTER_S
+        if not newcomers and kept.all():
+            return assignments
         self._motion = self._motion.kept_and_joined(kept, Motion.start(found.boxes[newcomers], time_s))
         self._colours = np.concatenate([self._colours[kept], colours[newcomers]])
         self.tracks = np.concatenate([self.tracks[kept], new_tracks])
@@ -89,19 +91,19 @@ def _match(costs: Floats) -> tuple[np.ndarray, np.ndarray]:
 def _doubts(costs: Floats, rows: np.ndarray, columns: np.ndarray) -> Floats:
     """Weighs each match against the simplest other stories: a swap, another track, or a newcomer."""
     matched = costs[rows, columns]
-    among = np.minimum(costs[np.ix_(rows, columns)], MOST_COST)
+    among = np.minimum(costs[rows[:, None], columns], MOST_COST)
     swaps = among + among.T - matched[:, None] - matched[None]
     np.fill_diagonal(swaps, np.inf)
-    other_tracks = np.delete(costs, rows, 0)[:, columns].T - matched[:, None]
-    margins = np.column_stack([swaps, other_tracks, MOST_COST - matched])
-    odds = np.exp(-margins).sum(1)
+    other_tracks = costs[:, columns] - matched
+    other_tracks[rows] = np.inf
+    odds = np.exp(-swaps).sum(1) + np.exp(-other_tracks).sum(0) + np.exp(matched - MOST_COST)
     return odds / (1 + odds)
 
 
 def _newcomers(found: Detections, matched: np.ndarray) -> list[int]:
     """Sure detections that are left over, unless they look like a second box on someone already followed."""
     taken = matched.tolist()
-    for index in np.setdiff1d(np.flatnonzero(found.scores >= SURE_SCORE), matched).tolist():
+    for index in sorted(set(np.flatnonzero(found.scores >= SURE_SCORE).tolist()).difference(taken)):
         box, others = found.boxes[index, None], found.boxes[taken]
         inside = intersections(box, others) / areas(box) > SECOND_BOX_INSIDE
         if not ((ious(box, others) > SECOND_BOX_IOU) | (inside & (found.scores[index] < 2 * SURE_SCORE))).any():

@@ -22,7 +22,7 @@ def without_strays(packets: Iterable[av.Packet], tick_s: float) -> Iterator[av.P
     def mended(packet: av.Packet) -> av.Packet:
         for name, recent in behind.items():
             if (stamp := getattr(packet, name)) is not None:
-                if recent and not near(stamp, recent):
+                if recent and abs(recent[-1] - stamp) * tick_s > FAR_S and not near(stamp, recent):
                     coming = [getattr(each, name) for each in ahead]
                     if near(recent[-1], coming) and not near(stamp, coming):
                         setattr(packet, name, stamp := recent[-1] + 1)

@@ -79,7 +79,7 @@ def _footage(
     while stretch.end_s is None or stretch.waiting:
         stretch.changed.clear()
         if frames := _take_fresh(stretch):
-            tracklets = [t for pair in zip(frames, gate.detect(frames), strict=True) for t in builder.update(*pair)]
+            tracklets = [t for pair in gate.detect(frames) for t in builder.update(*pair)]
             yield Observed(
                 recording, frames[0].offset_s, tracklets, ledger.after(frames, builder.open_since_s), live=True
             )

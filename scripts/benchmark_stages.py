@@ -1,0 +1,90 @@
+#!/usr/bin/env python3
+"""Time the parts of a run one after another, each with all cores to itself, and print them as JSON.
+
+Decoding and the two networks are the floor: the same frames decoded but not converted, and as many images of the same
+sizes passed through the networks and nothing else.
+"""
+
+import argparse
+import json
+import tempfile
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+from unittest.mock import patch
+
+import numpy as np
+
+import reid_pipeline
+from reid_pipeline.gallery.linking.gallery import link_gallery
+from reid_pipeline.gallery.store import open_store
+from reid_pipeline.records import Floats, Pixels
+from reid_pipeline.reports.export import export_store
+from reid_pipeline.runtime.cpu import CpuNetwork
+from reid_pipeline.runtime.environment import core_count
+from reid_pipeline.video.discovery import find_recordings, load_site
+from reid_pipeline.video.reader import open_reader
+
+IMAGES_AT_ONCE = 256
+
+
+def seconds(work: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    work()
+    return time.perf_counter() - started
+
+
+def decoding(scene: Path) -> float:
+    site = load_site(scene, None)[0]
+    readers = [open_reader(each, site.analysis, threading.Event()) for each in find_recordings(site)]
+    with ThreadPoolExecutor(core_count()) as pool:
+        return seconds(lambda: list(pool.map(lambda reader: sum(1 for _ in reader), readers)))
+
+
+def replay(network: CpuNetwork, shape: tuple[int, ...], count: int) -> None:
+    image = np.random.default_rng(0).integers(256, size=shape, dtype=np.uint8)
+    for start in range(0, count, IMAGES_AT_ONCE):
+        network.run([image] * min(IMAGES_AT_ONCE, count - start))
+
+
+def time_stages(scene: Path, models: dict[str, str], out: Path) -> dict[str, float]:
+    asked: list[tuple[CpuNetwork, tuple[int, ...], bool]] = []
+    run_network = CpuNetwork.run
+
+    def counted(network: CpuNetwork, images: Sequence[Pixels]) -> list[Floats]:
+        outputs = run_network(network, images)
+        asked.extend((network, image.shape, each.ndim == 1) for image, each in zip(images, outputs, strict=True))
+        return outputs
+
+    with patch.object(CpuNetwork, "run", counted):
+        reid_pipeline.run(scene, out=out, device="cpu", **models)
+    times = {"decode": decoding(scene), "detect": 0.0, "embed": 0.0}
+    for (network, shape, embeds), count in Counter(asked).items():
+        times["embed" if embeds else "detect"] += seconds(partial(replay, network, shape, count))
+    with open_store(out, write=True) as store:
+        times["link"] = seconds(lambda: link_gallery(store))
+        times["report"] = seconds(lambda: export_store(store, "html", out / "report.html"))
+    return times
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("scene", type=Path)
+    parser.add_argument("--detector")
+    parser.add_argument("--embedder")
+    parser.add_argument("--decode", action="store_true", help="time nothing but decoding")
+    arguments = parser.parse_args()
+    models = {"detector": arguments.detector, "embedder": arguments.embedder}
+    with tempfile.TemporaryDirectory() as scratch:
+        scene = arguments.scene
+        print(
+            json.dumps({"decode": decoding(scene)} if arguments.decode else time_stages(scene, models, Path(scratch)))
+        )
+
+
+if __name__ == "__main__":
+    main()
