@@ -60,7 +60,7 @@ def main() -> None:
     parser.add_argument("out", type=Path, help="a new folder")
     parser.add_argument("videos", type=Path, nargs="+", help="one for each camera, with frequent key frames")
     parser.add_argument("--minutes", type=float, default=30)
-    parser.add_argument("--detector")
+    parser.add_argument("--detector", default="yolo11n")
     arguments = parser.parse_args()
     out, port = arguments.out.resolve(), free_port()
     (out / "server").mkdir(parents=True)
@@ -71,7 +71,7 @@ def main() -> None:
         ]
         (out / "cams.yaml").write_text(json.dumps({"cameras": cameras}))
         options = ["--out", out / "run", "--events", out / "events.jsonl", "--metrics-port", str(port)]
-        command = [*COMMAND, "run", "--cameras", out / "cams.yaml", *options, *["--detector", arguments.detector]]
+        command = [*COMMAND, "run", "--cameras", out / "cams.yaml", *options, "--detector", arguments.detector]
         with subprocess.Popen(command, env=os.environ | {"SECRET": PASSWORD}, stdout=log, stderr=log) as process:
             try:
                 memory, outages = soak(server, port, 60 * arguments.minutes)
