@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from reid_pipeline.cli import prepare, reid, review, search, site
+from reid_pipeline.cli import learn, prepare, reid, review, search, site
 from reid_pipeline.errors import ReidError
 
 OBJECTS_BETWEEN_COLLECTIONS = 20_000
@@ -19,6 +19,7 @@ app.add_typer(prepare.app)
 app.add_typer(site.app)
 app.add_typer(search.app)
 app.add_typer(review.app)
+app.add_typer(learn.app)
 app.add_typer(reid.app)
 
 
