@@ -8,6 +8,7 @@ from reid_pipeline.runtime.environment import restrain_dependencies
 
 if TYPE_CHECKING:
     from reid_pipeline.api import Run, demo, erase, export, link, run, score
+    from reid_pipeline.learning.adaptation.run import adapt
     from reid_pipeline.preview import check
     from reid_pipeline.reid.embedder import Embedder
     from reid_pipeline.reid.evaluation.run import embed_images, evaluate
@@ -21,6 +22,7 @@ __all__ = [
     "Embedder",
     "ReidError",
     "Run",
+    "adapt",
     "check",
     "demo",
     "embed_images",
@@ -39,6 +41,7 @@ __all__ = [
 
 _HOMES = {
     "Embedder": "reid.embedder",
+    "adapt": "learning.adaptation.run",
     "check": "preview",
     "embed_images": "reid.evaluation.run",
     "evaluate": "reid.evaluation.run",

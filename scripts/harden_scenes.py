@@ -54,6 +54,12 @@ def write(folder: Path, views: list[View]) -> None:
         np.savetxt(target.with_suffix(".gt.txt"), labels, fmt="%d,%d,%.1f,%.1f,%.1f,%.1f,1,-1,-1,-1")
 
 
+def tinted(network: Path) -> list[View]:
+    """Every other camera gets a look of its own."""
+    cameras = enumerate(sorted(network.glob("*.mp4")))
+    return [View(video) if n % 2 else View(video, LOOKS[n // 2 % 3], SHRINK if n == 0 else 1) for n, video in cameras]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("out", type=Path)
@@ -68,9 +74,7 @@ def main() -> None:
     write(out / f"{name}-shifted", [View(first), View(second, skip_s=CLOCK_SHIFT_S)])
     write(out / f"{name}-halves", [View(first, part=(0, 0.5)), View(second, part=(0.5, 1))])
     write(out / f"{name}-other-halves", [View(first, part=(0.5, 1)), View(second, part=(0, 0.5))])
-    cameras = enumerate(sorted(arguments.network.glob("*.mp4")))
-    views = [View(video) if n % 2 else View(video, LOOKS[n // 2 % 3], SHRINK if n == 0 else 1) for n, video in cameras]
-    write(out / f"{arguments.network.name}-tinted", views)
+    write(out / f"{arguments.network.name}-tinted", tinted(arguments.network))
     write(out / "unrelated", [View(video, id_offset=10_000 * n) for n, video in enumerate(arguments.unrelated)])
 
 

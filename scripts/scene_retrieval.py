@@ -16,6 +16,7 @@ from pathlib import Path
 
 import numpy as np
 
+from reid_pipeline.reid.colour import Correction
 from reid_pipeline.reid.datasets.samples import Sample, Trial
 from reid_pipeline.reid.evaluation.scoring import score_embedder
 
@@ -32,7 +33,7 @@ def hidden_share(box: np.ndarray, boxes: np.ndarray) -> float:
     return sides.prod(1).max(initial=0) / (box[2:] - box[:2]).prod()
 
 
-def cut_crops(labels: Path, camera: int) -> list[Sample]:
+def cut_crops(labels: Path, camera: int, correction: Correction | None) -> list[Sample]:
     import av
 
     rows = np.loadtxt(labels, delimiter=",", ndmin=2)
@@ -51,6 +52,7 @@ def cut_crops(labels: Path, camera: int) -> list[Sample]:
                 height, width = crop.shape[:2]
                 usable = height >= MIN_HEIGHT_PX and width >= MIN_ASPECT * height
                 if usable and hidden_share(box, boxes) <= MAX_HIDDEN_SHARE:
+                    crop = correction.apply(crop) if correction else crop
                     samples.append(Sample((crop.copy,), int(person), camera))
     return samples
 
@@ -65,8 +67,11 @@ def early_and_late(samples: list[Sample]) -> list[list[Sample]]:
     return [early, late]
 
 
-def scene_trials(scene: Path) -> list[Trial]:
-    views = [cut_crops(labels, camera) for camera, labels in enumerate(sorted(scene.glob("*.gt.txt")))]
+def scene_trials(scene: Path, corrections: dict[str, Correction]) -> list[Trial]:
+    views = [
+        cut_crops(labels, camera, corrections.get(labels.name.removesuffix(".gt.txt")))
+        for camera, labels in enumerate(sorted(scene.glob("*.gt.txt")))
+    ]
     if not views:
         raise SystemExit(f"{scene} has no <camera>.gt.txt")
     return [Trial(*pair) for pair in permutations(views if len(views) > 1 else early_and_late(views[0]), 2)]
@@ -82,7 +87,7 @@ def main() -> None:
     arguments = parser.parse_args()
     embedder = Embedder(arguments.embedder, precision=arguments.precision)
     for scene in arguments.scenes:
-        trials = scene_trials(scene)
+        trials = scene_trials(scene, embedder.spec.cameras)
         scores = {name: round(value, 1) for name, value in score_embedder(embedder, trials).items()}
         print(json.dumps({"scene": scene.name, "queries": sum(len(trial.queries) for trial in trials), **scores}))
 

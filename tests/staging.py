@@ -63,7 +63,7 @@ class BlockDetector:
 class ColourEmbedder:
     record = ModelRecord("colours", "0", "cpu", "fp32")
 
-    def embed(self, crops, infrared=False):
+    def embed(self, crops, infrared=False, cameras=()):
         """Which of the four colours the top and the bottom have."""
         palette = np.array([RED, GREEN, BLUE, YELLOW])
         halves = np.array([cv2.resize(crop, (1, 2), interpolation=cv2.INTER_AREA) for crop in crops], float)

@@ -103,14 +103,16 @@ def embed_tracklets(news: Iterable[Observed], embedder: Embedder) -> Iterator[Ob
         crops += sum(len(tracklet.crops) + len(tracklet.other_frames) for tracklet in item.tracklets)
         if crops >= CROPS_AT_ONCE or item.last or item.live:
             for infrared in (False, True):
-                _embed([t for each in held for t in each.tracklets if t.infrared == infrared], embedder, infrared)
+                seen = [(each.recording.camera, t) for each in held for t in each.tracklets if t.infrared == infrared]
+                _embed([tracklet for _, tracklet in seen], [camera for camera, _ in seen], embedder, infrared)
             yield from held
             held, crops = [], 0
 
 
-def _embed(tracklets: list[Tracklet], embedder: Embedder, infrared: bool) -> None:
+def _embed(tracklets: list[Tracklet], cameras: list[str], embedder: Embedder, infrared: bool) -> None:
     frames = [[crop.pixels for crop in tracklet.crops] + tracklet.other_frames for tracklet in tracklets]
-    embeddings = embedder.embed([pixels for each in frames for pixels in each], infrared)
+    seen_by = [camera for camera, each in zip(cameras, frames, strict=True) for _ in each]
+    embeddings = embedder.embed([pixels for each in frames for pixels in each], infrared, seen_by)
     ends = np.cumsum([len(each) for each in frames], dtype=int)
     for tracklet, own in zip(tracklets, np.split(embeddings, ends), strict=False):
         tracklet.embedding = own.mean(0)  # AGW+.

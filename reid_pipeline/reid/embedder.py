@@ -41,14 +41,17 @@ class Embedder:
             self._path.name, self._sha256, device, self._visible.precision, two_stream=self.spec.two_stream
         )
 
-    def embed(self, crops: Sequence[Pixels], infrared: bool = False) -> Floats:
-        """BNNeck outputs (N, D) of RGB crops of any size.
+    def embed(self, crops: Sequence[Pixels], infrared: bool = False, cameras: Sequence[str] = ()) -> Floats:
+        """BNNeck outputs (N, D) of RGB crops of any size. Adapted weights use `cameras`: each crop's camera id.
 
         They are not scaled to unit length. The BNNeck is affine, so their mean is AGW+: frame features averaged
         before the BNNeck.
         """
         if not len(crops):
             return np.zeros((0, self.spec.embedding_width), np.float32)
+        if cameras and not infrared:
+            known = self.spec.cameras
+            crops = [known[id].apply(crop) if id in known else crop for crop, id in zip(crops, cameras, strict=True)]
         network = self._infrared if infrared else self._visible
         embeddings = np.stack(network.run([resize_crop(crop, self.spec) for crop in crops])).reshape(len(crops), -1)
         if not np.isfinite(embeddings).all():

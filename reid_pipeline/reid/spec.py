@@ -8,6 +8,7 @@ from PIL import Image
 from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from reid_pipeline.config_file import Strict
+from reid_pipeline.reid.colour import Correction
 
 # Config files give every value as text, which pydantic does not convert for a Literal.
 _FROM_TEXT = BeforeValidator(lambda value: int(value) if isinstance(value, str) and value.isdecimal() else value)
@@ -43,6 +44,8 @@ class ModelSpec(Strict):
     """Of RGB values in 0-1, as is `std`."""
     std: tuple[PositiveFloat, PositiveFloat, PositiveFloat] = (0.229, 0.224, 0.225)
     resize: Literal["bilinear", "bicubic", "lanczos"] = "bilinear"
+    cameras: dict[str, Correction] = Field(default={})
+    """Of weights that were adapted to a site: what is done first to the colour crops of each camera, by its id."""
 
     @property
     def trunk_width(self) -> int:

@@ -49,7 +49,7 @@ def test_someone_who_stands_still_is_followed_and_stored_in_pieces(stand_ins, tm
 def test_the_embedding_is_the_mean_over_frames(stand_ins, monkeypatch, tmp_path, frames, counts):
     given = []
 
-    def embed(_, crops, infrared):
+    def embed(_, crops, infrared, cameras):
         given.extend(np.random.default_rng(0).normal(size=(len(crops), 8)))
         return np.array(given[len(given) - len(crops) :])
 

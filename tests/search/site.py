@@ -10,7 +10,7 @@ class Site(MadeUp):
 
     record = ModelRecord("none", "", "cpu", "")
 
-    def embed(self, crops, infrared=False):
+    def embed(self, crops, infrared=False, cameras=()):
         return (self.sought + 0.4 * self.look() + self.bias)[None].astype(np.float32)
 
     def find(self, look, **filters):

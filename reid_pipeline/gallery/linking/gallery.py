@@ -20,7 +20,7 @@ from reid_pipeline.gallery.observations import Observations, later, read_embeddi
 from reid_pipeline.gallery.rulings import DIFFERENT, SAME, decided_link, read_rulings
 from reid_pipeline.gallery.store import Store
 from reid_pipeline.pairs import keys_of, rows_of
-from reid_pipeline.records import USABLE_WEIGHT, Ints
+from reid_pipeline.records import USABLE_WEIGHT, Floats, Ints
 
 LONGEST_GLIMPSE_S = 4.0
 UNLIKE = -1.5
@@ -64,17 +64,24 @@ def form_opinion(store: Store, without: Collection[str] = (), latest: int | None
     sample = sample_rows(seen.weight)
     projection = fit_projection(read_views(store, seen.ids[sample]), seen.weight[sample])
     vectors = read_embeddings(store, seen.ids, projection.basis)
+    return Opinion(after_id, seen, link_embedded(store, seen, vectors, projection.damping, without))
+
+
+def link_embedded(
+    store: Store, seen: Observations, vectors: Floats, damping: Floats, without: Collection[str] = ()
+) -> Linked:
+    """By these projected embeddings, under the gallery's site and decisions."""
     two_stream = store.fact("models")["embedder"]["two_stream"]
-    same = [pair for a, b in _ruled(store, seen, SAME) for pair in pairwise(a + b)]
+    same = [pair for a, b in ruled_rows(store, seen, SAME) for pair in pairwise(a + b)]
     # A sighting that was ruled on stays whole, as the analyst saw it.
-    whole = [a for a, _ in _ruled(store, seen, DIFFERENT)] + [b for _, b in _ruled(store, seen, ["reject"])]
+    whole = [a for a, _ in ruled_rows(store, seen, DIFFERENT)] + [b for _, b in ruled_rows(store, seen, ["reject"])]
     same += [pair for rows in whole for pair in pairwise(rows)]
-    different = [pair for a, b in _ruled(store, seen, DIFFERENT) for pair in product(a, b)]
+    different = [pair for a, b in ruled_rows(store, seen, DIFFERENT) for pair in product(a, b)]
     keys = (keys_of(*np.array(pairs, int).reshape(-1, 2).T).tolist() for pairs in (same, different))
-    return Opinion(after_id, seen, Linker(seen, vectors, projection.damping, site, two_stream, without, *keys).link())
+    return Linker(seen, vectors, damping, store.site, two_stream, without, *keys).link()
 
 
-def _ruled(store: Store, seen: Observations, kinds: Collection[str]) -> list[tuple[list[int], list[int]]]:
+def ruled_rows(store: Store, seen: Observations, kinds: Collection[str]) -> list[tuple[list[int], list[int]]]:
     """The rows on the two sides of each such decision."""
     row_of = {key: row for row, key in enumerate(seen.ids.tolist())}
     sides = (
@@ -109,7 +116,7 @@ def adopt(store: Store, opinion: Opinion) -> Changes:
         first, second = rows_of(verdicts.candidates["origin"])
         if rows := _link_rows(seen, verdicts[is_person[first] & is_person[second]], confident):
             store.db.execute(insert(links), rows)
-    for a, b in _ruled(store, seen, SAME):
+    for a, b in ruled_rows(store, seen, SAME):
         if a and b:
             store.db.execute(insert(links), decided_link(int(seen.ids[a[0]]), int(seen.ids[b[0]])))
     if after_id:  # Links that reach back to earlier tracklets stand only while both ends are one person.

@@ -1,0 +1,165 @@
+"""Adapt in two stages, and keep each only if held-out tracklets show a gain."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from rich.console import Console
+from rich.progress import Progress
+
+from reid_pipeline.errors import ReidError
+from reid_pipeline.gallery.store import open_store
+from reid_pipeline.learning.adaptation.check import Candidate, Comparison, compare, hold_out
+from reid_pipeline.learning.adaptation.material import Material
+from reid_pipeline.learning.adaptation.tuning import tune
+from reid_pipeline.pairs import best_of_each
+from reid_pipeline.records import Floats, Pixels
+from reid_pipeline.reid.catalog import resolve_embedder
+from reid_pipeline.reid.checkpoints import load_model, save_model
+from reid_pipeline.reid.colour import Correction, fit_corrections
+from reid_pipeline.reid.embedder import Embedder
+from reid_pipeline.reid.outputs import new_file
+from reid_pipeline.reid.slimming import slim
+
+LEAST_MINUTES, MOST_MINUTES = 1, 24 * 60
+CROPS_PER_MINUTE, MOST_CROPS = 400, 20_000
+LEAST_PEOPLE = 4
+LEAST_GAIN = 0.5
+"""In points of mAP."""
+CONVERSION_S = 20.0
+CROPS_AT_ONCE = 256
+
+
+@dataclass(frozen=True)
+class Stage:
+    name: str
+    detail: str
+    comparison: Comparison
+
+    @property
+    def kept(self) -> bool:
+        return self.comparison.after >= self.comparison.before + LEAST_GAIN
+
+    def __str__(self) -> str:
+        found = self.comparison
+        return (
+            f"{self.name} ({self.detail}): mAP {found.before:.1f} to {found.after:.1f} on {found.queries} held-out "
+            f"crops, {'across' if found.across_cameras else 'within'} cameras. {'Kept' if self.kept else 'Dropped'}."
+        )
+
+
+class Declined(ReidError):
+    """Adapting did not help, or there was too little to tell. Nothing was written."""
+
+
+def adapt(
+    run: str | Path,
+    to: str | Path,
+    *,
+    minutes: float = 10,
+    embedder: str | Path | None = None,
+    device: str = "auto",
+    overwrite: bool = False,
+    progress: bool = False,
+) -> list[Stage]:
+    """Write weights adapted to a run's site, or raise `Declined`. `embedder` says where the run's weights are now."""
+    if not LEAST_MINUTES <= minutes <= MOST_MINUTES:
+        raise ReidError(f"minutes should be from {LEAST_MINUTES} to {MOST_MINUTES}, not {minutes:g}")
+    until_s, folder = time.monotonic() + 60 * minutes, Path(run).expanduser()
+    with new_file(Path(to).expanduser(), (".safetensors",), overwrite) as draft:
+        with open_store(folder) as store:
+            material = Material.read(store, min(round(CROPS_PER_MINUTE * minutes), MOST_CROPS))
+            weights = resolve_embedder(embedder or store.site.analysis.embedder)
+            own = store.fact("models")["embedder"]
+        loaded = Embedder(weights, device)
+        if loaded.record.fingerprint != own["fingerprint"]:
+            raise ReidError(f"{weights.name} did not make this run: name its {own['name']} with --embedder")
+        if weights.suffix.lower() == ".onnx" or loaded.spec.two_stream or loaded.spec.clip_length > 1:
+            raise ReidError(f"{weights.name} cannot be adapted: that takes an image model's own weights, with one stem")
+        with Progress(console=Console(stderr=True), transient=True, disable=not progress) as bars:
+            return _Adapter(folder, material, device, bars).adapt(weights, loaded, draft, until_s)
+
+
+class _Adapter:
+    def __init__(self, folder: Path, material: Material, device: str, bars: Progress) -> None:
+        self._folder, self._material, self._device, self._bars = folder, material, device, bars
+        self._pixels = [crop.pixels() for crop in material.crops]
+        self._best = self._candidate(material.stored)
+        self._held_out = hold_out(material, self._best.labels)
+        self._stages: list[Stage] = []
+
+    def adapt(self, weights: Path, embedder: Embedder, draft: Path, until_s: float) -> list[Stage]:
+        material, used = self._material, self._material.clear & ~self._held_out
+        if (people := len(set(self._best.labels.person[material.row[used]]))) < LEAST_PEOPLE:
+            raise Declined(f"adapting needs {LEAST_PEOPLE} clearly seen people to learn from, and the run has {people}")
+        self._compare(self._best)
+        corrections, pixels = embedder.spec.cameras, self._corrected(embedder.spec.cameras)
+        if found := self._fit_corrections():
+            corrected = self._corrected(found)
+            if self._try("Camera colours", f"{len(found)} corrected", self._embed(embedder, corrected)):
+                corrections, pixels = found, corrected
+
+        model = slim(load_model(weights))
+        model.spec = spec = model.spec.model_copy(update={"cameras": corrections})
+        until_s -= CONVERSION_S + 1.5 * len(pixels) * _seconds_per_crop(embedder, pixels)
+        bar = self._bars.add_task("Fine-tuning", total=1)
+        tuned, shown = tune(
+            model,
+            material,
+            pixels,
+            self._best,
+            used,
+            until_s,
+            self._device,
+            lambda x: self._bars.update(bar, completed=x),
+        )
+        save_model(tuned, draft)
+        if not self._try("Fine-tuning", f"{shown:,} crops shown", self._embed(Embedder(draft, self._device), pixels)):
+            untuned = slim(load_model(weights))
+            untuned.spec = spec
+            save_model(untuned, draft)
+        if not any(stage.kept for stage in self._stages):
+            found_text = " ".join(map(str, self._stages))
+            raise Declined(f"adapting gained nothing, so keep the weights that the run has. {found_text}")
+        return self._stages
+
+    def _fit_corrections(self) -> dict[str, Correction]:
+        material, cameras = self._material, dict[str, list[Pixels]]()
+        quality = np.array([crop.quality for crop in material.crops])
+        for crop in best_of_each(material.seen.track[material.row], quality):
+            if material.clear[crop]:
+                cameras.setdefault(material.cameras[crop], []).append(self._pixels[crop])
+        return fit_corrections(cameras)
+
+    def _corrected(self, corrections: dict[str, Correction]) -> list[Pixels]:
+        pairs = zip(self._pixels, self._material.cameras, strict=True)
+        return [corrections[camera].apply(pixels) if camera in corrections else pixels for pixels, camera in pairs]
+
+    def _embed(self, embedder: Embedder, pixels: Sequence[Pixels]) -> Floats:
+        starts = self._bars.track(range(0, len(pixels), CROPS_AT_ONCE), description="Checking")
+        return np.concatenate([embedder.embed(pixels[start : start + CROPS_AT_ONCE]) for start in starts])
+
+    def _candidate(self, embeddings: Floats) -> Candidate:
+        with open_store(self._folder) as store:
+            return Candidate(embeddings, self._material.label(store, embeddings))
+
+    def _compare(self, candidate: Candidate) -> Comparison:
+        if not (comparison := compare(self._material, self._held_out, self._best, candidate)):
+            raise Declined("too few people were seen twice to check the result on: adapt on more footage")
+        return comparison
+
+    def _try(self, name: str, detail: str, embeddings: Floats) -> bool:
+        candidate = self._candidate(embeddings)
+        self._stages.append(stage := Stage(name, detail, self._compare(candidate)))
+        if stage.kept:
+            self._best = candidate
+        return stage.kept
+
+
+def _seconds_per_crop(embedder: Embedder, pixels: Sequence[Pixels]) -> float:
+    embedder.embed(some := pixels[:16])
+    began_s = time.monotonic()
+    embedder.embed(some)
+    return (time.monotonic() - began_s) / len(some)
