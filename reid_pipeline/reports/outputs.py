@@ -22,11 +22,14 @@ def exporting(store: Store, path: Path, kind: str, person: int | None = None) ->
     """Yields the path to write to. Nothing leaves a run whose log cannot be written."""
     with appearing_whole(path) as draft:
         yield draft
-        details: dict[str, object] = {"person": person} if person else {}
-        place, run = path.parent.resolve() / path.name, store.folder.resolve()
-        if place.is_relative_to(run):  # `erase` finds it by this.
-            details["in_run"] = place.relative_to(run).as_posix()
-        audit.record(store.folder, "export", format=kind, **details, sha256=file_sha256(draft))
+        log_export(store, path, kind, draft, **({"person": person} if person else {}))
+
+
+def log_export(store: Store, path: Path, kind: str, checksummed: Path, **details: object) -> None:
+    place, run = path.parent.resolve() / path.name, store.folder.resolve()
+    if place.is_relative_to(run):  # `erase` finds it by this.
+        details["in_run"] = place.relative_to(run).as_posix()
+    audit.record(store.folder, "export", format=kind, **details, sha256=file_sha256(checksummed))
 
 
 def mark(kind: str) -> str:
