@@ -6,6 +6,7 @@ import logging
 import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -86,14 +87,26 @@ class CpuNetwork:
         kept = self._model.with_name(f"{_digest((shape, options))}.blob")
         with self._lock:
             if shape not in self._compiled:
-                if not kept.exists():
+                compiled = self._imported(kept, options)
+                if compiled is None:
                     model = core().read_model(self._model)
                     model.reshape(list(shape))
-                    with appearing_whole(kept) as draft:
-                        draft.write_bytes(core().compile_model(model, "CPU", options).export_model().getbuffer())
-                self._blobs.append(ov.Tensor(np.memmap(kept, np.uint8, "c"), shared_memory=True))
-                self._compiled[shape] = core().import_model(self._blobs[-1], "CPU", options)
+                    compiled = core().compile_model(model, "CPU", options)
+                    with suppress(OSError), appearing_whole(kept) as draft:  # The cache may be read-only, or full.
+                        draft.write_bytes(compiled.export_model().getbuffer())
+                    compiled = self._imported(kept, options) or compiled
+                self._compiled[shape] = compiled
             return self._compiled[shape]
+
+    def _imported(self, kept: Path, options: dict[str, Any]) -> ov.CompiledModel | None:
+        """None if the file is missing, or was cut short, as by a power cut."""
+        try:
+            blob = ov.Tensor(np.memmap(kept, np.uint8, "c"), shared_memory=True)
+            compiled = core().import_model(blob, "CPU", options)
+        except (OSError, ValueError, RuntimeError):
+            return None
+        self._blobs.append(blob)
+        return compiled
 
     def _prepared(self, quantised: bool) -> Path:
         folder = self._folder / ("int8" if quantised else "float")

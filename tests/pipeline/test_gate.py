@@ -5,16 +5,27 @@ import pytest
 
 from reid_pipeline.pipeline.gate import GatedDetector
 from reid_pipeline.pipeline.workers import batched
-from reid_pipeline.records import Recording
+from reid_pipeline.records import NOBODY, Recording
+from reid_pipeline.reports.boxes import LOST_S
 from reid_pipeline.settings import Analysis
 from reid_pipeline.video.reader import open_reader
 from tests.staging import FPS, BlockDetector, walk, write_video
 
 
-def gated(path, frames_at_once=4):
+class Fallible(BlockDetector):
+    def __init__(self, blind):
+        super().__init__()
+        self._blind = blind
+
+    def detect(self, images):
+        first = self.images_seen
+        return [NOBODY if n in self._blind else found for n, found in enumerate(super().detect(images), first)]
+
+
+def gated(path, frames_at_once=4, fps=5, detector=None):
     """Each tracked frame's time with its boxes, and how many frames the detector saw."""
-    gate = GatedDetector(detector := BlockDetector())
-    frames = open_reader(Recording("a", path, "a", 0, ""), Analysis(), threading.Event())
+    gate = GatedDetector(detector := detector or BlockDetector())
+    frames = open_reader(Recording("a", path, "a", 0, ""), Analysis(fps=fps), threading.Event())
     pairs = [pair for batch in batched(frames, frames_at_once) for pair in gate.detect(batch)] + gate.finish()
     return {round(frame.offset_s, 1): found.boxes.tolist() for frame, found in pairs}, detector.images_seen
 
@@ -50,3 +61,22 @@ def test_batching_changes_nothing(tmp_path, seed):
     starts = np.random.default_rng(seed).uniform(0, 26, 3)
     path = write_video(tmp_path / "a.mp4", with_clock(walk([(n, n % 2, s) for n, s in enumerate(starts)], 30)))
     assert gated(path, 1)[0] == gated(path, 7)[0]
+
+
+@pytest.mark.parametrize("fps", [1.5, 2, 3, 5])
+def test_someone_who_stands_still_never_counts_as_lost(tmp_path, fps):
+    path = write_video(tmp_path / "a.mp4", walk([(0, 0, 0.0)], 10, crossing_s=1e6))
+    assert np.diff(list(gated(path, fps=fps)[0])).max() < LOST_S
+
+
+def test_someone_who_leaves_too_faintly_to_notice_is_not_repeated_for_ever(tmp_path):
+    path = write_video(tmp_path / "a.mp4", walk([(0, 0, 0.0)], 30, crossing_s=1e6))
+    boxes, _ = gated(path, 1, detector=Fallible(blind=range(12, 1000)))
+    assert max(time_s for time_s in boxes if boxes[time_s]) < 10
+
+
+@pytest.mark.parametrize("look", [11, 12])
+def test_one_missed_detection_does_not_lose_someone_who_stands_still(tmp_path, look):
+    path = write_video(tmp_path / "a.mp4", walk([(0, 0, 0.0)], 30, crossing_s=1e6))
+    boxes, _ = gated(path, 1, detector=Fallible(blind=[look]))
+    assert sum(not each for each in boxes.values()) == 1

@@ -157,4 +157,4 @@ def test_only_a_cluster_run_needs_ray(two_cameras, tmp_path):
     script = "import sys; sys.modules['ray'] = None;" + WITH_STAND_INS
     command = [sys.executable, "-c", script, "run", two_cameras, "--out", tmp_path / "run"]
     assert subprocess.run(command, capture_output=True).returncode == 0
-    assert "reid-pipeline[ray]" in subprocess.run([*command, "--ray", "auto"], capture_output=True, text=True).stderr
+    assert "'.[ray]'" in subprocess.run([*command, "--ray", "auto"], capture_output=True, text=True).stderr

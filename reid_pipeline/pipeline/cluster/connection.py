@@ -22,7 +22,7 @@ def connected(address: str) -> Iterator[None]:
     try:
         import ray
     except ImportError as error:
-        raise ReidError("--ray needs Ray, which is an extra: pip install 'reid-pipeline[ray]'") from error
+        raise ReidError("--ray needs Ray, which is an extra: in your clone, pip install '.[ray]'") from error
     if ray.is_initialized():
         if address != "auto":
             raise ReidError("this program is already connected to Ray: give the address 'auto' to use that cluster")

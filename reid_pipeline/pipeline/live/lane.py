@@ -86,7 +86,8 @@ def _footage(
             show(recording.camera, frames[-1])
         elif stretch.end_s is None:
             stretch.changed.wait(IDLE_NEWS_S)
-    yield Observed(recording, stretch.last_s, builder.finish(), ledger.closed(), live=True, last=True)
+    tracklets = [t for pair in gate.finish() for t in builder.update(*pair)] + builder.finish()
+    yield Observed(recording, stretch.last_s, tracklets, ledger.closed(), live=True, last=True)
 
 
 def _take_fresh(stretch: Stretch) -> list[Frame]:
