@@ -6,12 +6,11 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import Image
 
 from reid_pipeline.detectors.base import Detector, without_duplicates
 from reid_pipeline.errors import ReidError
+from reid_pipeline.image_files import HugeImageError, UnreadableImageError, read_image
 from reid_pipeline.records import SURE_SCORE, Detections, Pixels
-from reid_pipeline.reid.image_files import upright_rgb
 
 Box = tuple[int, int, int, int]
 """x0, y0, x1, y1."""
@@ -29,17 +28,18 @@ def decode_photo(data: bytes, name: str = "the photo", least_side: int = LEAST_S
     if len(data) > MOST_BYTES:
         raise ReidError(f"{name} is larger than {MOST_BYTES // 10**6} MB")
     too_large = ReidError(f"{name} has more than {MOST_PIXELS // 10**6} megapixels")
+
+    def check_size(width: int, height: int) -> None:
+        if width * height > MOST_PIXELS:
+            raise too_large
+        if min(width, height) < least_side:
+            raise ReidError(f"{name} is only {width}x{height} pixels")
+
     try:
-        with Image.open(io.BytesIO(data), formats=FORMATS) as image:
-            if image.width * image.height > MOST_PIXELS:
-                raise too_large
-            if min(image.size) < least_side:
-                raise ReidError(f"{name} is only {image.width}x{image.height} pixels")
-            return upright_rgb(image)
-    except Image.DecompressionBombError as error:
+        return read_image(io.BytesIO(data), FORMATS, check_size)
+    except HugeImageError as error:
         raise too_large from error
-    # Once imported, Ultralytics answers an unreadable image by importing a HEIF plugin.
-    except (OSError, ImportError, ValueError, SyntaxError) as error:
+    except UnreadableImageError as error:
         raise ReidError(f"{name} is not a whole JPEG, PNG, WebP, BMP, TIFF or GIF picture") from error
 
 

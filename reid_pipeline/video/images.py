@@ -9,9 +9,8 @@ from pathlib import Path
 from statistics import median_low
 
 import av
-from PIL import Image, ImageOps
 
-from reid_pipeline.errors import first_line
+from reid_pipeline.image_files import UnreadableImageError, read_image
 from reid_pipeline.records import NOT_RECORDED, UNDECODED, Coverage, Gap, Recording
 from reid_pipeline.settings import Analysis
 from reid_pipeline.video.container import UnreadableRecording, refuse_huge_frames
@@ -121,10 +120,7 @@ class ImageReader:
 
 def _decode(path: Path) -> av.VideoFrame:
     try:
-        with Image.open(path, formats=["JPEG", "PNG", "BMP", "WEBP"]) as image:
-            refuse_huge_frames(*image.size)
-            return av.VideoFrame.from_image(ImageOps.exif_transpose(image).convert("RGB"))
-    except (Image.UnidentifiedImageError, ImportError) as error:  # Ultralytics' patch raises the second instead.
-        raise UnreadableRecording("not a picture") from error
-    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
-        raise UnreadableRecording(first_line(error)) from error
+        pixels = read_image(path, ("JPEG", "PNG", "BMP", "WEBP"), refuse_huge_frames)
+    except UnreadableImageError as error:
+        raise UnreadableRecording(str(error)) from error
+    return av.VideoFrame.from_ndarray(pixels, "rgb24")

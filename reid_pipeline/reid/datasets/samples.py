@@ -7,10 +7,9 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
 from reid_pipeline.errors import ReidError, first_line
-from reid_pipeline.reid.image_files import upright_rgb
+from reid_pipeline.image_files import UnreadableImageError, read_image
 
 IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".webp"}
 
@@ -45,11 +44,9 @@ def read_crop(crop: Crop) -> NDArray[np.uint8]:
     if callable(crop):
         return crop()
     try:
-        with Image.open(crop) as image:
-            return upright_rgb(image)
-    # Once imported, Ultralytics answers an unreadable image by importing a HEIF plugin.
-    except (OSError, ImportError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
-        raise ReidError(f"cannot read the image {crop}: {first_line(error)}") from error
+        return read_image(crop)
+    except UnreadableImageError as error:
+        raise ReidError(f"cannot read the image {crop}: {error}") from error
 
 
 def locate(root: Path, *relative: str) -> Path:
@@ -84,8 +81,7 @@ def parsing(path: Path) -> Iterator[None]:
     """Blame `path` for whatever goes wrong while its name or content is taken apart."""
     try:
         yield
-    # Once imported, Ultralytics answers an unreadable image by importing a HEIF plugin.
-    except (OSError, ImportError, ValueError, LookupError, TypeError) as error:
+    except (OSError, ValueError, LookupError, TypeError) as error:
         raise ReidError(f"{path} is not in the published format: {first_line(error)}") from error
 
 
