@@ -7,7 +7,7 @@ from reid_pipeline.errors import ReidError
 from reid_pipeline.runtime.environment import restrain_dependencies
 
 if TYPE_CHECKING:
-    from reid_pipeline.api import Run, demo, erase, export, link, run, score
+    from reid_pipeline.api import Run, demo, erase, export, link, reembed, run, score
     from reid_pipeline.learning.adaptation.run import adapt
     from reid_pipeline.preview import check
     from reid_pipeline.reid.embedder import Embedder
@@ -32,6 +32,7 @@ __all__ = [
     "export_model",
     "init",
     "link",
+    "reembed",
     "run",
     "score",
     "search_run",

@@ -105,6 +105,19 @@ def link(run: PathLike, *, cameras: PathLike | None = None) -> Run:
         return Run(store.folder, _report(store))
 
 
+def reembed(
+    run: PathLike, embedder: PathLike, *, device: str = "auto", precision: str | None = None, progress: bool = False
+) -> Run:
+    """Move a run to other weights, from its stored crops, and link again. Ids, names and decisions are kept.
+
+    An interruption leaves the run as it was, and the same call carries on. `precision` is the run's own unless given.
+    """
+    from reid_pipeline.learning.reembed import moved_gallery
+
+    with moved_gallery(_path(run), embedder, device, precision, progress) as store:
+        return Run(store.folder, _report(store))
+
+
 def erase(
     run: PathLike, *, person: int | str | None = None, camera: str | None = None, before: str | datetime | None = None
 ) -> "Erased":

@@ -1,6 +1,7 @@
 """The commands that turn a run into training data and a better model."""
 
 import sys
+import time
 from pathlib import Path
 from typing import Annotated
 
@@ -9,7 +10,7 @@ from typer import Option
 
 import reid_pipeline
 from reid_pipeline.cli.reid import OverwriteOption
-from reid_pipeline.cli.site import RunFolder
+from reid_pipeline.cli.site import EXIT_INTERRUPTED, RunFolder, summarise
 
 app = typer.Typer()
 
@@ -28,3 +29,23 @@ def adapt(
         run, to, minutes=minutes, embedder=embedder, device=device, overwrite=overwrite, progress=sys.stderr.isatty()
     )
     print(*stages, f"Wrote {to}. Give it to `reembed` for this run, or to `run`, as --embedder.", sep="\n")
+
+
+@app.command()
+def reembed(
+    run: RunFolder,
+    embedder: Annotated[str, Option(metavar="NAME|PATH", help="The weights to move to.")],
+    device: Annotated[str, Option(metavar="auto|cpu|cuda|mps", help="Where the network runs.")] = "auto",
+    precision: Annotated[
+        str | None, Option(metavar="auto|fp32|fp16|bf16|int8", help="Its arithmetic.", show_default="the run's")
+    ] = None,
+) -> None:
+    """Move a run to other weights, from its stored crops. Ids, names and decisions are kept."""
+    started = time.monotonic()
+    try:
+        moved = reid_pipeline.reembed(run, embedder, device=device, precision=precision, progress=sys.stderr.isatty())
+    except KeyboardInterrupt:
+        print("Interrupted: the run is whole, and the same command does the rest.", file=sys.stderr)
+        raise typer.Exit(EXIT_INTERRUPTED) from None
+    print(f"Embedder: {moved.results.models['embedder']['name']}")
+    summarise(moved, started)

@@ -113,7 +113,7 @@ def link(
 ) -> None:
     """Link a run's tracklets again, without video."""
     started = time.monotonic()
-    _summarise(reid_pipeline.link(run, cameras=cameras), started)
+    summarise(reid_pipeline.link(run, cameras=cameras), started)
 
 
 @app.command()
@@ -171,7 +171,7 @@ def erase(
 
 
 def _conclude(finished: "Run", started: float) -> None:
-    _summarise(finished, started)
+    summarise(finished, started)
     if finished.interrupted:
         print("Interrupted: the report covers what was read, and the same command does the rest.", file=sys.stderr)
         raise typer.Exit(EXIT_INTERRUPTED)
@@ -179,7 +179,7 @@ def _conclude(finished: "Run", started: float) -> None:
         raise typer.Exit(EXIT_PARTIAL)
 
 
-def _summarise(finished: "Run", started: float) -> None:
+def summarise(finished: "Run", started: float) -> None:
     from reid_pipeline.records import NOT_RECORDED
     from reid_pipeline.reports.coverage import summarise_cameras
     from reid_pipeline.reports.html import length_of_time, position

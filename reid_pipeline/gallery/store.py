@@ -41,6 +41,10 @@ BUSY_TIMEOUT_S = 60
 NOT_STARTED = "not analysed: the run stopped early"
 
 
+class BusyStoreError(ReidError):
+    """Another command is the gallery's writer."""
+
+
 class Store:
     def __init__(self, folder: Path, connection: Connection) -> None:
         self.folder = folder
@@ -53,6 +57,9 @@ class Store:
 
     def set_fact(self, name: str, value: Any) -> None:
         self.db.execute(insert(schema.facts).prefix_with("OR REPLACE").values(name=name, value=value))
+
+    def drop_fact(self, name: str) -> None:
+        self.db.execute(delete(schema.facts).where(schema.facts.c.name == name))
 
     @property
     def site(self) -> Site:
@@ -125,10 +132,7 @@ class Store:
             "steps": tracklet.steps.tobytes(),
         }
         key = self.db.execute(insert(schema.tracklets), row).lastrowid
-        views = _pack([crop.embedding for crop in tracklet.crops])
-        self.db.execute(
-            insert(schema.embeddings), {"tracklet": key, "mean": _pack([tracklet.embedding]), "views": views}
-        )
+        self.db.execute(insert(schema.embeddings), embedding_row(key, tracklet))
         for crop in tracklet.crops:
             row = {"tracklet": key, "offset_s": crop.offset_s, "quality": crop.quality}
             crop_key = self.db.execute(insert(schema.crops), row).lastrowid
@@ -163,6 +167,11 @@ class Store:
             self.db.execute(insert(schema.gaps), [asdict(gap) | {"recording": recording} for gap in gaps])
 
 
+def embedding_row(key: int, tracklet: Tracklet) -> dict[str, Any]:
+    views = [crop.embedding for crop in tracklet.crops]
+    return {"tracklet": key, "mean": _pack([tracklet.embedding]), "views": _pack(views)}
+
+
 def among(column: ColumnElement[int], ids: Collection[int]) -> ColumnElement[bool]:
     """Like `in_`, without SQLite's limit on the number of parameters."""
     return column.in_(select(func.json_each(json.dumps(list(map(int, ids)))).table_valued("value").c.value))
@@ -192,7 +201,7 @@ def open_store(folder: Path, write: bool = False, create: bool = False, decide: 
             yield store
             store.commit()
     except Timeout as error:
-        raise ReidError(f"another reid-pipeline command is writing to {folder}") from error
+        raise BusyStoreError(f"another reid-pipeline command is writing to {folder}: wait, or stop it") from error
     except DatabaseError as error:
         raise ReidError(f"{path}: {error.orig}") from error
 

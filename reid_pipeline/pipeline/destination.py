@@ -1,16 +1,20 @@
 """Which folder a run goes to, and whether it may carry on with what is there."""
 
+import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
-from itertools import count
+from itertools import count, takewhile
 from pathlib import Path
 
 from reid_pipeline.errors import ReidError
 from reid_pipeline.gallery.store import DATABASE, Store, open_store
+from reid_pipeline.pipeline.camera_ids import with_earlier_ids
 from reid_pipeline.records import ModelRecord
 from reid_pipeline.settings import Site
+
+log = logging.getLogger(__name__)
 
 RUNS_FOLDER = Path("runs")
 # Tracklets made with different values of these must not share a gallery.
@@ -28,16 +32,42 @@ class Destination:
     add: bool = False
     """Whether `out` may hold a run of another input."""
 
+    def known_site(self, site: Site) -> Site:
+        """With a folder's cameras called what an earlier run of that folder called them."""
+        if Path(self.input).is_dir():
+            for folder in filter(_is_a_run, [self.out] if self.out else self._taken_folders()):
+                with open_store(folder, create=True) as store:
+                    if sources := store.fact("inputs", {}).get(self.input):
+                        return with_earlier_ids(site, store, sources)
+        return site
+
+    def own_embedder(self, site: Site, detector: ModelRecord) -> str | None:
+        """For a run that names no embedder: that of the gallery that it carries on."""
+        if not _is_a_run(folder := self._folder(site, {"detector": detector})):
+            return None
+        with open_store(folder, create=True) as store:
+            if not store.fact("inputs") or self._objection(store, site, {"detector": detector}):
+                return None
+            name = store.site.analysis.embedder
+        if name and Path(name).is_absolute() and not Path(name).exists():
+            raise ReidError(f"the embedder of {folder} is no longer at {name}: say where it is with --embedder")
+        if name:
+            log.info("Using the embedder of %s: %s", folder, name)
+        return name
+
     @contextmanager
     def open(self, site: Site, models: Models) -> Iterator[Store]:
-        if self.add and not (self.out and (self.out / DATABASE).exists()):
+        if self.add and not (self.out and _is_a_run(self.out)):
             raise ReidError("--add needs an --out that holds a run")
-        folder = self.out or next(each for each in self._default_folders() if self._suits(each, site, models))
+        folder = self._folder(site, models)
         if not _is_free_or_a_run(folder):
             raise ReidError(f"{folder} is neither empty nor a run, and a run overwrites nothing: choose another --out")
         with open_store(folder, create=True) as store:
-            if objection := self._objection(store, site, models):
+            if objection := self._objection(store, site, models) or _other_embedder(store, site, models["embedder"]):
                 raise ReidError(f"{folder} {objection}")
+            if not site.analysis.embedder and store.fact("site"):
+                analysis = site.analysis.model_copy(update={"embedder": store.site.analysis.embedder})
+                site = site.model_copy(update={"analysis": analysis})
             store.set_fact("title", store.fact("title", self.title))
             store.set_fact("inputs", store.fact("inputs", {}) | {self.input: self._sources(site)})
             store.set_fact("models", store.fact("models", {role: asdict(model) for role, model in models.items()}))
@@ -50,11 +80,30 @@ class Destination:
     def _default_folders(self) -> Iterator[Path]:
         return (RUNS_FOLDER / (self.title if number == 1 else f"{self.title}-{number}") for number in count(1))
 
-    def _suits(self, folder: Path, site: Site, models: Models) -> bool:
-        if not (folder / DATABASE).exists():
-            return _is_free_or_a_run(folder)
-        with open_store(folder, create=True) as store:
-            return not self._objection(store, site, models)
+    def _taken_folders(self) -> Iterator[Path]:
+        return takewhile(lambda each: _is_a_run(each) or not _is_free_or_a_run(each), self._default_folders())
+
+    def _folder(self, site: Site, models: Models) -> Path:
+        """`out`, or else the default folder that this run carries on, or else the first that is free."""
+        if self.out:
+            return self.out
+        named, second_best = bool(site.analysis.embedder), None
+        for folder in filter(_is_a_run, self._taken_folders()):
+            with open_store(folder, create=True) as store:
+                if not store.fact("inputs"):
+                    return second_best or folder
+                if self._objection(store, site, models):
+                    continue
+                former = store.fact("former_embedders", [])
+                if named:
+                    # Former weights lead here too, to be refused, or an old command would start all over in silence.
+                    if models["embedder"].fingerprint in (*former, store.fact("models")["embedder"]["fingerprint"]):
+                        return folder
+                elif former or not store.site.analysis.embedder:
+                    return folder
+                else:  # It was begun with a named embedder, and a later folder may hold this very command's run.
+                    second_best = second_best or folder
+        return second_best or next(x for x in self._default_folders() if not _is_a_run(x) and _is_free_or_a_run(x))
 
     def _objection(self, store: Store, site: Site, models: Models) -> str | None:
         if not (inputs := store.fact("inputs")):
@@ -66,13 +115,28 @@ class Destination:
             if gone := inputs[self.input].items() - self._sources(site).items():
                 camera, source = min(gone)
                 return f"has the camera '{camera}' at {source}, and {self.input} no longer does: choose another --out"
-        for role, earlier in store.fact("models").items():
-            if earlier["fingerprint"] != models[role].fingerprint:
-                return f"was made with another {role} ({earlier['name']}): name that one, or choose another --out"
+        if (detector := store.fact("models")["detector"])["fingerprint"] != models["detector"].fingerprint:
+            return f"was made with another detector ({detector['name']}): name that one, or choose another --out"
         for name in _FIXED_SETTINGS:
             if (earlier := getattr(store.site.analysis, name)) != getattr(site.analysis, name):
                 return f"was made with {name} {earlier or 'unset'}: use the same, or choose another --out"
         return None
+
+
+def _other_embedder(store: Store, site: Site, embedder: ModelRecord) -> str | None:
+    own = store.fact("models", {}).get("embedder")
+    if not own or own["fingerprint"] == embedder.fingerprint:
+        return None
+    if site.analysis.embedder and embedder.fingerprint in store.fact("former_embedders", []):
+        return (
+            f"was moved from {embedder.name} to {own['name']}: "
+            "leave out --embedder, and `embedder` in the cameras file, to carry on with that"
+        )
+    changed = ", which has changed since" if own["name"] == embedder.name else ""
+    return (
+        f"was made with another embedder ({own['name']}{changed}): "
+        "name that one, move the run to this one with `reembed`, or choose another --out"
+    )
 
 
 def _with_earlier_knowledge(site: Site, store: Store) -> Site:
@@ -88,7 +152,11 @@ def _with_earlier_knowledge(site: Site, store: Store) -> Site:
     return site.model_copy(update={"cameras": cameras, "routes": earlier.routes, "retention": earlier.retention})
 
 
+def _is_a_run(folder: Path) -> bool:
+    return (folder / DATABASE).exists()
+
+
 def _is_free_or_a_run(folder: Path) -> bool:
     if not folder.is_dir():
         return not folder.exists()
-    return (folder / DATABASE).exists() or all(entry.name == ".lock" for entry in folder.iterdir())
+    return _is_a_run(folder) or all(entry.name == ".lock" for entry in folder.iterdir())

@@ -102,11 +102,16 @@ def embed_tracklets(news: Iterable[Observed], embedder: Embedder) -> Iterator[Ob
         held.append(item)
         crops += sum(len(tracklet.crops) + len(tracklet.other_frames) for tracklet in item.tracklets)
         if crops >= CROPS_AT_ONCE or item.last or item.live:
-            for infrared in (False, True):
-                seen = [(each.recording.camera, t) for each in held for t in each.tracklets if t.infrared == infrared]
-                _embed([tracklet for _, tracklet in seen], [camera for camera, _ in seen], embedder, infrared)
+            embed_crops([(each.recording.camera, tracklet) for each in held for tracklet in each.tracklets], embedder)
             yield from held
             held, crops = [], 0
+
+
+def embed_crops(seen: Sequence[tuple[str, Tracklet]], embedder: Embedder) -> None:
+    """Give these tracklets, each with its camera's id, their embeddings and those of their crops."""
+    for infrared in (False, True):
+        alike = [(camera, tracklet) for camera, tracklet in seen if tracklet.infrared == infrared]
+        _embed([tracklet for _, tracklet in alike], [camera for camera, _ in alike], embedder, infrared)
 
 
 def _embed(tracklets: list[Tracklet], cameras: list[str], embedder: Embedder, infrared: bool) -> None:

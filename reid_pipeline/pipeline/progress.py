@@ -12,19 +12,23 @@ from reid_pipeline.records import Recording
 from reid_pipeline.video.container import UnreadableRecording, claimed_duration_s, open_recording
 
 
+def progress_display(shown: bool) -> Progress:
+    return Progress(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TaskProgressColumn(),
+        TimeRemainingColumn(elapsed_when_finished=True),
+        console=Console(stderr=True),
+        disable=not shown,
+        refresh_per_second=4,
+    )
+
+
 class ProgressBars:
     """One bar for the whole run, and one for each recording that is being read."""
 
     def __init__(self, recordings: Sequence[Recording], shown: bool) -> None:
-        self._bars = Progress(
-            TextColumn("{task.description}", markup=False),
-            BarColumn(),
-            TaskProgressColumn(),
-            TimeRemainingColumn(elapsed_when_finished=True),
-            console=Console(stderr=True),
-            disable=not shown,
-            refresh_per_second=4,
-        )
+        self._bars = progress_display(shown)
         self._length_s = {recording: _claimed_length_s(recording) if shown else 1.0 for recording in recordings}
         self._read_s = dict.fromkeys(recordings, 0.0)
         self._all = self._bars.add_task("All footage", total=sum(self._length_s.values()))

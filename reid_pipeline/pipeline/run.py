@@ -23,7 +23,7 @@ from reid_pipeline.pipeline.destination import Destination, Models
 from reid_pipeline.pipeline.observe import Observed, Watch, observe
 from reid_pipeline.pipeline.progress import ProgressBars
 from reid_pipeline.reid.embedder import Embedder
-from reid_pipeline.settings import Analysis, Site
+from reid_pipeline.settings import Site
 from reid_pipeline.video.discovery import find_recordings
 
 if TYPE_CHECKING:
@@ -49,13 +49,13 @@ class Controls:
 @contextmanager
 def observed_site(site: Site, destination: Destination, controls: Controls) -> Iterator[tuple[Store, bool]]:
     """Observe what the run's store lacks, and link. Also yields whether a stop left recordings unfinished."""
-    analysis, stop = site.analysis, controls.stop
+    site, analysis, stop = destination.known_site(site), site.analysis, controls.stop
     found = find_recordings(site)
     addresses = [(camera, camera.stream_address()) for camera in site.cameras if camera.is_live]
     if not addresses and (controls.events or controls.metrics_port or site.watch):
         raise ReidError("events, metrics and a watch list are for runs with a live camera, and this one has none")
     with (
-        _networks(analysis, controls.ray, live=bool(addresses)) as (detector, embedder, models, cluster),
+        _networks(site, destination, controls.ray, live=bool(addresses)) as (detector, embedder, models, cluster),
         destination.open(site, models) as store,
     ):
         unfinished = store.enter_recordings(found)
@@ -105,9 +105,10 @@ def observed_site(site: Site, destination: Destination, controls: Controls) -> I
 
 @contextmanager
 def _networks(
-    analysis: Analysis, ray: str | None, live: bool
+    site: Site, destination: Destination, ray: str | None, live: bool
 ) -> Iterator[tuple[Detector, Embedder, Models, "Dispatcher | None"]]:
     """Beside a cluster, this machine's own only vouch for the weights and serve the watch list. They need no GPU."""
+    analysis = site.analysis
     device, precision = analysis.device, analysis.precision
     with ExitStack() as stack:
         if ray is not None:
@@ -115,8 +116,12 @@ def _networks(
 
             stack.enter_context(connected(ray))
             device, precision = "cpu", "auto" if precision == "fp16" else precision
-        embedder = Embedder(analysis.embedder, device, precision)
+        # A wrong name is refused before a detector is downloaded. With none, the detector helps to find the gallery.
+        embedder = Embedder(analysis.embedder, device, precision) if analysis.embedder else None
         detector = load_detector(analysis.detector, device, precision)
+        if not embedder:
+            analysis = analysis.model_copy(update={"embedder": destination.own_embedder(site, detector.record)})
+            embedder = Embedder(analysis.embedder, device, precision)
         cv2.setNumThreads(1)  # The stages already keep every core busy.
         models, cluster = {"detector": detector.record, "embedder": embedder.record}, None
         if ray is not None:

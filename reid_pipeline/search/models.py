@@ -7,7 +7,7 @@ from pathlib import Path
 from reid_pipeline.detectors.base import Detector
 from reid_pipeline.detectors.catalog import FALLBACK, load_detector
 from reid_pipeline.errors import ReidError
-from reid_pipeline.gallery.store import open_store
+from reid_pipeline.gallery.store import Store, open_store
 from reid_pipeline.records import Floats, ModelRecord, Pixels
 from reid_pipeline.reid.embedder import Embedder
 from reid_pipeline.trackers.crops import is_monochrome
@@ -20,6 +20,7 @@ DEVICE = "cpu"
 class RunModels:
     def __init__(self, folder: Path, embedder: str | Path | None = None, detector: str | Path | None = None) -> None:
         """`embedder` and `detector` say where the run's weights are now."""
+        self._folder = folder
         with open_store(folder) as store:
             analysis, self._records = store.site.analysis, store.fact("models")
         fell_back = FALLBACK if self._records["detector"]["name"] == FALLBACK else None
@@ -29,11 +30,18 @@ class RunModels:
         self._embedder: Embedder | None = None
         self._detector: Detector | None = None
 
-    def embedder(self) -> Embedder:
+    def embedder(self, store: Store | None = None) -> Embedder:
+        """The one that made the embeddings that `store` sees, or else those that the run has now."""
+        if store is None:
+            with open_store(self._folder) as now:
+                return self.embedder(now)
         with self._lock:
+            if (own := store.fact("models")["embedder"])["fingerprint"] != self._records["embedder"]["fingerprint"]:
+                self._records["embedder"], self._embedder = own, None
+                self._names = store.site.analysis.embedder, self._names[1]
             self._embedder = self._embedder or Embedder(self._names[0], DEVICE, self._precision)
-        self._check("embedder", self._embedder.record)
-        return self._embedder
+            self._check("embedder", self._embedder.record)
+            return self._embedder
 
     def detector(self) -> Detector:
         with self._lock:

@@ -42,6 +42,7 @@ class Searcher:
         self._models = RunModels(run_folder, embedder, detector)
         self._lock = threading.Lock()
         self._index: Index | None = None
+        self._indexed_with: str | None = None
 
     def find_people(self, photo: Pixels) -> list[Box]:
         """From left to right. The whole picture if it is a crop already."""
@@ -49,18 +50,19 @@ class Searcher:
 
     def by_crops(self, crops: Sequence[Pixels], filters: Filters = EVERYWHERE) -> list[Hit]:
         """The crops all show one person."""
-        return self.by_embeddings(*embed_person(self._models.embedder(), crops), filters)
+        embedder = self._models.embedder()
+        embedded = embed_person(embedder, crops)  # Before the search, so that others need not wait for it.
+
+        def search(store: Store, index: Index | None) -> list[Hit]:
+            own = self._models.embedder(store)  # The run may have moved to other weights since.
+            return _like(store, index, *(embedded if own is embedder else embed_person(own, crops)), filters)
+
+        return self._audited(self._answer(search), filters, photos=len(crops))
 
     def by_embeddings(self, embeddings: Floats, infrared: bool = False, filters: Filters = EVERYWHERE) -> list[Hit]:
         """What the run's embedder makes of one person's crops."""
-
-        def search(store: Store, index: Index | None) -> list[Hit]:
-            if not index:
-                return []
-            query = index.reference.photos(embeddings, infrared)
-            return _ranked(store, index, query, filters.admit(store, index.rows), set())
-
-        return self._audited(self._answer(search), filters, photos=len(embeddings))
+        hits = self._answer(lambda store, index: _like(store, index, embeddings, infrared, filters))
+        return self._audited(hits, filters, photos=len(embeddings))
 
     def by_person(self, id: int | str, filters: Filters = EVERYWHERE) -> list[Hit]:
         """The other people who may be this one."""
@@ -91,6 +93,8 @@ class Searcher:
     def _answer(self, search: Callable[[Store, Index | None], T]) -> T:
         with self._lock, index_lock(self._folder), open_store(self._folder) as store:
             known, self._index = self._index, None  # An update that fails halfway leaves nothing to trust.
+            if (weights := store.fact("models")["embedder"]["fingerprint"]) != self._indexed_with:
+                known, self._indexed_with = None, weights
             self._index = current_index(store, known)
             try:
                 return search(store, self._index)
@@ -103,6 +107,14 @@ class Searcher:
         where = {"cameras": list(filters.cameras), "since": filters.since, "until": filters.until}
         audit.record(self._folder, "search", **query, **where, found=[hit.person for hit in hits])
         return hits
+
+
+def _like(store: Store, index: Index | None, embeddings: Floats, infrared: bool, filters: Filters) -> list[Hit]:
+    if not index:
+        return []
+    if embeddings.shape[1] != (width := len(index.reference.basis)):
+        raise ReidError(f"this run's embeddings have {width} numbers, not {embeddings.shape[1]}: use its embedder")
+    return _ranked(store, index, index.reference.photos(embeddings, infrared), filters.admit(store, index.rows), set())
 
 
 def _others(store: Store, index: Index, chosen: Ints, admitted: np.ndarray) -> list[Hit]:

@@ -1,0 +1,153 @@
+"""Move a gallery to new weights, from its stored crops."""
+
+import logging
+import shutil
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import asdict, replace
+from pathlib import Path
+
+import numpy as np
+from sqlalchemy import func, select
+
+from reid_pipeline.errors import ReidError
+from reid_pipeline.gallery import audit, schema
+from reid_pipeline.gallery.crops import read_crops
+from reid_pipeline.gallery.index_files import delete_index, index_lock
+from reid_pipeline.gallery.linking.gallery import adopt, form_opinion
+from reid_pipeline.gallery.rulings import DIFFERENT, SAME, names, read_rulings
+from reid_pipeline.gallery.store import BusyStoreError, Store, open_store
+from reid_pipeline.learning import reembed_tables as tables
+from reid_pipeline.pipeline.observe import embed_crops
+from reid_pipeline.pipeline.progress import progress_display
+from reid_pipeline.records import STEP, Crop, ModelRecord, Tracklet
+from reid_pipeline.reid.embedder import Embedder
+from reid_pipeline.settings import Analysis
+
+log = logging.getLogger(__name__)
+
+TRACKLETS_AT_ONCE = 32
+NOTE = "What was seen before the move to these weights was embedded again from its stored crops."
+
+
+@contextmanager
+def moved_gallery(
+    folder: Path, weights: str | Path, device: str, precision: str | None, progress: bool
+) -> Iterator[Store]:
+    """Yields a reader of the moved gallery, while other commands are still kept from writing."""
+    with _writer(folder) as store:
+        analysis = store.site.analysis.overridden(embedder=weights, device=device, precision=precision)
+        earlier = store.fact("models")["embedder"]["fingerprint"]
+        store.commit()
+        embedder = Embedder(analysis.embedder, analysis.device, analysis.precision)
+        if embedder.record.fingerprint == earlier:
+            log.info("%s has these weights already.", folder)
+            _keep_location(store, analysis)
+            store.commit()
+        else:
+            if analysis.embed_frames == "all":
+                log.warning("This run embedded every frame, but only its few stored crops can be embedded again.")
+            details = {"former": earlier, "embedder": embedder.record.fingerprint}
+            audit.record(folder, "reembed_started", **details)
+            _embed_all(store, embedder, progress)
+            _link_and_switch(store, embedder.record, analysis)
+            audit.record(folder, "reembed", **details)
+        with open_store(folder) as reader:
+            yield reader
+        tables.clear_up(store)
+
+
+@contextmanager
+def _writer(folder: Path) -> Iterator[Store]:
+    with ExitStack() as stack:
+        try:
+            store = stack.enter_context(open_store(folder, write=True))
+        except BusyStoreError as error:
+            raise ReidError(
+                f"another reid-pipeline command is writing to {folder}. If it is a live run, stop it with Ctrl-C or "
+                "SIGTERM, repeat this command, and then start it again without naming an embedder"
+            ) from error
+        yield store
+
+
+def _embed_all(store: Store, embedder: Embedder, progress: bool) -> None:
+    last_id = tables.begin(store, embedder.record)
+    left = store.db.scalar(select(func.count()).where(schema.crops.c.tracklet > last_id)) or 0
+    total = store.db.scalar(select(func.count()).select_from(schema.crops)) or 0
+    store.commit()
+    if last_id:
+        log.info("Carrying on an interrupted move: %d of %d crops are left.", left, total)
+    _check_room(store, embedder, last_id, left)
+    with progress_display(progress) as bars:
+        bar = bars.add_task("Stored crops", total=total, completed=total - left)
+        while seen := _read_after(store, last_id):
+            embed_crops(list(seen.values()), embedder)
+            tables.add(store, {key: tracklet for key, (_, tracklet) in seen.items()})
+            bars.advance(bar, sum(len(tracklet.crops) for _, tracklet in seen.values()))
+            last_id = max(seen)
+
+
+def _check_room(store: Store, embedder: Embedder, last_id: int, crops: int) -> None:
+    """A database does not shrink again, so a move that filled the disk would leave it full."""
+    width = embedder.embed([np.zeros((2, 1, 3), np.uint8)]).shape[1]  # An ONNX file need not say.
+    tracklets = store.db.scalar(select(func.count()).where(schema.tracklets.c.id > last_id)) or 0
+    pages, page_size = (store.db.exec_driver_sql(f"PRAGMA {x}").scalar_one() for x in ("freelist_count", "page_size"))
+    store.commit()
+    needed = (tracklets + crops) * width * np.dtype(np.float16).itemsize - pages * page_size
+    if needed > (free := shutil.disk_usage(store.folder).free):
+        raise ReidError(
+            f"the new embeddings need {needed / 1e6:,.1f} MB beside the old ones, and the disk of {store.folder} "
+            f"has {free / 1e6:,.1f} MB free"
+        )
+
+
+def _read_after(store: Store, last_id: int) -> dict[int, tuple[str, Tracklet]]:
+    """By id, the next few tracklets and their cameras, with only what embedding needs."""
+    own = schema.tracklets.c
+    chosen = select(own.id, own.number, own.infrared, schema.recordings.c.camera).join(schema.recordings)
+    rows = store.db.execute(chosen.where(own.id > last_id).order_by(own.id).limit(TRACKLETS_AT_ONCE))
+    seen = {
+        row.id: (row.camera, Tracklet(row.number, None, 0.0, np.zeros(0, STEP), [], infrared=row.infrared))
+        for row in rows
+    }
+    crops = read_crops(store, seen)
+    store.commit()
+    for crop in crops:
+        seen[crop.tracklet][1].crops.append(Crop(crop.offset_s, crop.quality, crop.pixels()))
+    return seen
+
+
+def _link_and_switch(store: Store, embedder: ModelRecord, analysis: Analysis) -> None:
+    """Embeddings, their embedder's record and links change in one transaction. Linking itself holds up nobody."""
+    while True:
+        with open_store(store.folder) as reader:
+            tables.preview(reader)
+            _keep_record(reader, embedder)
+            rulings, opinion = read_rulings(reader, SAME + DIFFERENT), form_opinion(reader)
+        with index_lock(store.folder):
+            if read_rulings(store, SAME + DIFFERENT) == rulings:
+                named = names(store)
+                tables.switch(store)
+                _keep_record(store, embedder)
+                _keep_location(store, analysis)
+                adopt(store, opinion)
+                shown = set(names(store).values())
+                delete_index(store.folder)  # First, so that no crash leaves it beside the new embeddings.
+                store.commit()
+                break
+            store.commit()
+        log.info("A decision was made meanwhile, so linking starts again.")
+    for person, name in named.items():
+        if name not in shown:
+            log.warning("Person %d, '%s', is now linked to someone with another name: check them.", person, name)
+
+
+def _keep_record(store: Store, embedder: ModelRecord) -> None:
+    models = store.fact("models")
+    store.set_fact("former_embedders", [*store.fact("former_embedders", []), models["embedder"]["fingerprint"]])
+    store.set_fact("models", models | {"embedder": asdict(replace(embedder, note=NOTE))})
+
+
+def _keep_location(store: Store, analysis: Analysis) -> None:
+    site = store.fact("site")
+    store.set_fact("site", site | {"analysis": site["analysis"] | {"embedder": analysis.embedder}})
