@@ -10,6 +10,8 @@ import tracemalloc
 from contextlib import closing
 from pathlib import Path
 
+import cv2
+import httpx
 import numpy as np
 import pytest
 from sqlalchemy import Engine, event
@@ -19,6 +21,8 @@ from reid_pipeline import ReidError
 from reid_pipeline.gallery import audit, decisions
 from reid_pipeline.gallery.store import open_store
 from reid_pipeline.learning import reembed, reembed_tables
+from reid_pipeline.review.desk import Desk
+from reid_pipeline.review.server import serving
 from reid_pipeline.search import index
 from reid_pipeline.search.searcher import Searcher
 from tests.gallery.made_up import MadeUp
@@ -272,6 +276,18 @@ def test_an_open_searcher_follows_the_move(run, weights, monkeypatch, least_save
 def test_a_search_that_a_move_overtakes_is_embedded_again(run, weights, monkeypatch):
     during(monkeypatch, sys.modules[Searcher.__module__], "embed_person", lambda: reid_pipeline.reembed(run, weights))
     assert Searcher(run).by_crops([crop(2)])[0].person == 3 and widths(run) == {WideEmbedder.WIDTH}
+
+
+def test_an_open_review_page_follows_the_move(run, weights):
+    with serving(Desk(run)) as address, httpx.Client(base_url=address, trust_env=False, timeout=120) as page:
+
+        def best_match():
+            return page.get("api/search", params={"photo": photo}).json()["matches"][0]["name"]
+
+        photo = page.post("api/photos", content=cv2.imencode(".png", crop(0)[..., ::-1])[1].tobytes()).json()["photo"]
+        assert best_match() == "Ann"
+        reid_pipeline.reembed(run, weights)
+        assert best_match() == "Ann"
 
 
 def test_beside_another_writer_it_says_what_to_do(run, weights):
