@@ -9,6 +9,7 @@ from reid_pipeline.runtime.environment import restrain_dependencies
 if TYPE_CHECKING:
     from reid_pipeline.api import Run, demo, erase, export, link, reembed, run, score
     from reid_pipeline.learning.adaptation.run import adapt
+    from reid_pipeline.learning.dataset import write_dataset
     from reid_pipeline.preview import check
     from reid_pipeline.reid.embedder import Embedder
     from reid_pipeline.reid.evaluation.run import embed_images, evaluate
@@ -38,6 +39,7 @@ __all__ = [
     "search_run",
     "serve_review",
     "train",
+    "write_dataset",
 ]
 
 _HOMES = {
@@ -51,6 +53,7 @@ _HOMES = {
     "serve_review": "review.server",
     "search_run": "search.request",
     "train": "reid.training.run",
+    "write_dataset": "learning.dataset",
 }
 
 restrain_dependencies()

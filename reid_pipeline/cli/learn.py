@@ -16,6 +16,34 @@ app = typer.Typer()
 
 
 @app.command()
+def dataset(
+    run: RunFolder,
+    to: Annotated[Path, Option(metavar="DIR", help="A new or empty folder.")],
+    test_share: Annotated[float, Option(help="Of the people seen by several cameras. 0: no test set.")] = 0.3,
+    seed: Annotated[int, Option(help="Chooses the test people.")] = 0,
+    camera: Annotated[list[str] | None, Option(metavar="ID", help="Only this camera. Can be repeated.")] = None,
+    most_people: Annotated[int | None, Option(metavar="N", help="Keep only the best seen.")] = None,
+    confirmed_only: Annotated[bool, Option("--confirmed-only", help="Leave out the model's proposals.")] = False,
+) -> None:
+    """Write a run's crops as an image and tracklet data set, in Market-1501's layout."""
+    written = reid_pipeline.write_dataset(
+        run,
+        to,
+        test_share=test_share,
+        seed=seed,
+        cameras=camera or (),
+        most_people=most_people,
+        confirmed_only=confirmed_only,
+    )
+    print(f"Wrote {to}: {written.images:,} images of {written.tracklets:,} tracklets.")
+    print(f"People: {written.training_people:,} to train on, {written.test_people:,} to test on.")
+    print(f"Labels: {written.confirmed_images:,} confirmed, {written.images - written.confirmed_images:,} proposed.")
+    if written.doubles:
+        print(f"People left out as possible doubles: {written.doubles:,}. Answer the possible links in `review`.")
+    print(*written.notes, "`erase` and retention do not reach copies outside the run's folder.", sep="\n")
+
+
+@app.command()
 def adapt(
     run: RunFolder,
     to: Annotated[Path, Option(metavar="FILE", help="The .safetensors file to write.")],

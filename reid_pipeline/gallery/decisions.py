@@ -14,7 +14,7 @@ from sqlalchemy import delete, func, insert, literal, select, tuple_, update
 from reid_pipeline.errors import ReidError
 from reid_pipeline.gallery import audit, schema
 from reid_pipeline.gallery.results import Person, Sighting, read_results, resolve_person
-from reid_pipeline.gallery.rulings import DIFFERENT, FIRST_STEP, SAME, decided_link, people_of, read_rulings
+from reid_pipeline.gallery.rulings import FIRST_STEP, SAME, decided_link, people_of, read_rulings, ruled_apart
 from reid_pipeline.gallery.store import Store, among, open_store
 
 LONGEST_NAME = 200
@@ -97,13 +97,7 @@ def history(store: Store, limit: int | None = None) -> list[Decision]:
 
 def ruled_out(store: Store, person: int) -> set[int]:
     """The people whom an analyst found to be someone else."""
-    rulings = read_rulings(store, DIFFERENT)
-    person_of = people_of(store, [key for ruling in rulings for side in ruling.sides for key in side])
-    others: set[int] = set()
-    for ruling in rulings:
-        first, second = ({person_of.get(key) or 0 for key in side} for side in ruling.sides)
-        others |= (second if person in first else set()) | (first if person in second else set())
-    return others - {0, person}
+    return {other for pair in ruled_apart(store) if person in pair for other in pair} - {person}
 
 
 def _join(store: Store, kind: str, first: tuple[Person, Sighting], second: tuple[Person, Sighting]) -> Decision:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from itertools import product
 
 from sqlalchemy import func, select
 
@@ -50,6 +51,24 @@ def people_of(store: Store, tracklets: Collection[int]) -> dict[int, int | None]
         row.tracklet: row.person
         for row in store.db.execute(select(members).where(among(members.c.tracklet, tracklets)))
     }
+
+
+def ruled_apart(store: Store) -> set[frozenset[int]]:
+    """The pairs of people whom an analyst found to differ, whoever has joined either since."""
+    rulings = read_rulings(store, DIFFERENT)
+    person = people_of(store, [key for ruling in rulings for side in ruling.sides for key in side])
+    return {
+        frozenset((one, other))
+        for ruling in rulings
+        for one, other in product(*({person.get(key) for key in side} for side in ruling.sides))
+        if one and other and one != other
+    }
+
+
+def confirmed_people(store: Store) -> set[int]:
+    """Those of whom an analyst has confirmed a sighting."""
+    confirmed = people_of(store, [key for ruling in read_rulings(store, SAME) for key in ruling.sides[0]])
+    return {key for key in confirmed.values() if key}
 
 
 def names(store: Store) -> dict[int, str]:

@@ -28,13 +28,17 @@ def strangers(folder, possible):
     site = MadeUp(folder)
     site.crowd(["door"], spacing_s=10)
     site.link()
+    set_possible_links(folder, possible)
+    return folder
+
+
+def set_possible_links(folder, possible):
     with open_store(folder, write=True) as store:
         tracklet = {person.id: person.sightings[0].tracklets[0] for person in read_results(store).people}
         store.db.execute(schema.links.delete())
         for (first, second), score in possible.items():
             link = {"first": tracklet[first], "second": tracklet[second], "score": score}
             store.db.execute(insert(schema.links).values(**link, confident=False, reasons={"appearance": 1.5}))
-    return folder
 
 
 def add_live_cameras(folder, *names):

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from reid_pipeline.errors import ReidError
-from reid_pipeline.reid.datasets import cuhk03, image, infrared, partial, video
+from reid_pipeline.reid.datasets import cuhk03, image, infrared, partial, tracklets, video
 from reid_pipeline.reid.datasets.base import Dataset
 
 DATASETS: dict[str, type[Dataset]] = {
@@ -12,6 +12,7 @@ DATASETS: dict[str, type[Dataset]] = {
     "cuhk03-np": cuhk03.CUHK03Detected,
     "cuhk03-np-labelled": cuhk03.CUHK03Labelled,
     "folders": image.PersonFolders,
+    "tracklets": tracklets.MarketTracklets,
     "mars": video.Mars,
     "mars-official": video.MarsOfficial,
     "prid2011": video.Prid2011,

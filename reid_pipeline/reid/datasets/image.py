@@ -10,16 +10,22 @@ from reid_pipeline.reid.datasets.samples import Sample, Trial, folders_in, image
 
 JUNK_PERSON = -1
 _MARKET_NAME = re.compile(r"(-1|\d+)_c(\d+)")
+TRAIN, QUERY, GALLERY = "bounding_box_train", "query", "bounding_box_test"
+
+
+def market_name(person: int, camera: int, tracklet: int, position: int) -> str:
+    """As Market-1501 has them, with the tracklet in place of the frame."""
+    return f"{person:04d}_c{camera}s1_{tracklet:06d}_{position:02d}.jpg"
 
 
 class Market1501(Dataset):
     """Also reads any data set repacked with Market's folders and `<person>_c<camera>` names."""
 
     def training_samples(self) -> list[Sample]:
-        return self._read("bounding_box_train")
+        return self._read(TRAIN)
 
     def trials(self) -> list[Trial]:
-        return [Trial(self._read("query"), self._read("bounding_box_test"))]
+        return [Trial(self._read(QUERY), self._read(GALLERY))]
 
     def _read(self, folder: str) -> list[Sample]:
         samples = []

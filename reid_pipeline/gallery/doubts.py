@@ -1,0 +1,63 @@
+"""The pairs of people who may be one, without those that decisions have settled, outright or by implication."""
+
+from collections.abc import Collection, Iterable
+from typing import NamedTuple
+
+import numpy as np
+from sqlalchemy import select
+
+from reid_pipeline.gallery import schema
+from reid_pipeline.gallery.linking.knowledge import Knowledge
+from reid_pipeline.gallery.linking.reels import Reels
+from reid_pipeline.gallery.observations import read_observations
+from reid_pipeline.gallery.rulings import confirmed_people, people_of, ruled_apart
+from reid_pipeline.gallery.store import Store
+from reid_pipeline.pairs import distinct, keys_of, rows_of
+
+Pair = frozenset[int]
+"""Two people."""
+
+
+class Doubt(NamedTuple):
+    """A link between two tracklets that joins nothing yet."""
+
+    first: int
+    second: int
+    score: float
+    reasons: dict[str, float]
+
+
+def read_doubts(store: Store, long_shots: Collection[Doubt] = (), person: int | None = None) -> dict[Pair, Doubt]:
+    """The likeliest open link between each two people, out of the stored possible links and `long_shots`."""
+    links = schema.links.c
+    stored = store.db.execute(select(links.first, links.second, links.score, links.reasons).where(~links.confident))
+    possible, further = _by_people(store, map(Doubt._make, stored)), _by_people(store, long_shots)
+    ruled = ruled_apart(store)
+    # Long shots come last, since their estimates knew more answers.
+    doubts = {
+        pair: each for pair, each in (possible | further).items() if pair not in ruled and person in {None, *pair}
+    }
+    # The linker has checked its own links, between people as they were before any confirmation.
+    joined = confirmed_people(store)
+    impossible = _never_one(store, {key for pair in doubts if pair & joined or pair not in possible for key in pair})
+    return {pair: each for pair, each in doubts.items() if pair not in impossible}
+
+
+def _by_people(store: Store, doubts: Iterable[Doubt]) -> dict[Pair, Doubt]:
+    """The likeliest between each two people. Those within one person, or about nobody, are left out."""
+    rising = sorted(doubts, key=lambda each: (each.score, each.first, each.second))
+    person = people_of(store, {key for each in rising for key in (each.first, each.second)})
+    ends = ((person.get(each.first), person.get(each.second), each) for each in rising)
+    return {frozenset((one, other)): each for one, other, each in ends if one and other and one != other}
+
+
+def _never_one(store: Store, people: set[int]) -> set[Pair]:
+    """Among these, the pairs that one camera saw at once, or two cameras sooner than the way between them takes."""
+    if not people:
+        return set()
+    seen = read_observations(store, people=people)
+    reels, owner = Reels(seen), people_of(store, seen.ids.tolist())
+    person = np.array([owner[key] for key in seen.ids.tolist()])
+    first, second = rows_of(np.r_[reels.seen_together(), Knowledge(store.site, reels).too_quick()])
+    pairs = rows_of(distinct(keys_of(person[first], person[second])))
+    return set(map(frozenset, np.column_stack(pairs).tolist()))
