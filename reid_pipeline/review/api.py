@@ -7,6 +7,7 @@ from fastapi import APIRouter, Body, Query, Request
 from starlette.concurrency import run_in_threadpool
 
 from reid_pipeline.gallery import audit, decisions
+from reid_pipeline.gallery.linking.merge import POSSIBLE
 from reid_pipeline.gallery.results import Match, Person, Sighting
 from reid_pipeline.gallery.store import Store, open_store
 from reid_pipeline.reports.tables import describe_sighting
@@ -14,7 +15,7 @@ from reid_pipeline.review.clips import read_clip
 from reid_pipeline.review.desk import Count, Desk, Id, TheDesk
 from reid_pipeline.review.people import PAGE, Listing, list_people, read_person
 from reid_pipeline.review.photos import LONGEST_KEPT, Photo, at_most
-from reid_pipeline.review.queue import read_queue
+from reid_pipeline.review.queue import Queue, look_further
 from reid_pipeline.review.searching import Question, answer
 from reid_pipeline.review.wall import read_wall
 from reid_pipeline.search.searcher import decode_photo
@@ -41,8 +42,16 @@ def person(desk: TheDesk, id: Id) -> Json:
 @router.get("/queue")
 def queue(desk: TheDesk, skip: Count = 0, person: Id | None = None) -> Json:
     with open_store(desk.folder) as store:
-        links, total = read_queue(store, skip, PAGE, person)
-    return {"total": total, "links": [_link(each) for each in links]}
+        waiting = Queue(store, desk.long_shots, person)
+        links = [_link(each) for each in waiting.questions(skip, PAGE)]
+        return {"total": len(waiting), "links": links, "progress": None if person else waiting.progress()}
+
+
+@router.post("/further")
+def further(desk: TheDesk) -> Json:
+    with open_store(desk.folder) as store:
+        desk.long_shots = look_further(store)
+        return {"total": len(Queue(store, desk.long_shots))}
 
 
 @router.get("/clips/{tracklet}")
@@ -138,9 +147,10 @@ def _sighting(sighting: Sighting) -> Json:
 
 
 def _link(link: Match) -> Json:
+    undecided = "confident" if link.confident else "possible" if link.score >= POSSIBLE else "long shot"
     return {
         "sightings": [_sighting(link.first), _sighting(link.second)],
-        "outcome": "confirmed" if link.decided else "confident" if link.confident else "possible",
+        "outcome": "confirmed" if link.decided else undecided,
         "score": round(link.score, 4),
         "reasons": link.reasons,
     }

@@ -19,7 +19,7 @@ from reid_pipeline.review import people
 from reid_pipeline.review.clips import picture_address
 from reid_pipeline.review.desk import Count, Id, Seconds, TheDesk
 from reid_pipeline.review.lanes import Lanes
-from reid_pipeline.review.queue import read_queue
+from reid_pipeline.review.queue import Queue
 from reid_pipeline.review.searching import Question, answer
 
 DECISIONS_LISTED = 200
@@ -68,7 +68,7 @@ def person(request: Request, desk: TheDesk, id: Id, reference: Id | None = None,
             skip=skip,
             confirmed=people.confirmed_with(chosen, standing),
             best_link=best_link,
-            possible=read_queue(store, 0, 0, found.id)[1],
+            possible=len(Queue(store, person=found.id)),
             lanes=Lanes.around(desk.outline(store), found.sightings),
         )
 
@@ -93,12 +93,22 @@ def timeline(request: Request, desk: TheDesk, from_s: Seconds = 0, until_s: Seco
 def queue(request: Request, desk: TheDesk, skip: Count = 0, person: Id | None = None) -> HTMLResponse:
     with open_store(desk.folder) as store:
         person = person and resolve_person(store, person)
-        links, total = read_queue(store, skip, 1 + LINKS_AHEAD, person)
-        if total and not links:
-            skip, links = 0, read_queue(store, 0, 1 + LINKS_AHEAD, person)[0]
+        waiting = Queue(store, desk.long_shots, person)
+        skip = skip if skip < len(waiting) else 0
+        links, progress = waiting.questions(skip, 1 + LINKS_AHEAD), None if person else waiting.progress()
         ends = (links[0].first, links[0].second) if links else ()
         sides = [people.read_sighting(store, sighting.tracklets[0]) for sighting in ends]
-        return render(request, "queue", store, links=links, total=total, skip=skip, sides=sides, only=person)
+        return render(
+            request,
+            "queue",
+            store,
+            links=links,
+            total=len(waiting),
+            skip=skip,
+            sides=sides,
+            only=person,
+            progress=progress,
+        )
 
 
 @router.get("/compare")

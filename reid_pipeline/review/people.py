@@ -9,7 +9,7 @@ from sqlalchemy import func, select
 from reid_pipeline.errors import ReidError
 from reid_pipeline.gallery import schema
 from reid_pipeline.gallery.results import Person, Results, Sighting, read_results, resolve_person
-from reid_pipeline.gallery.rulings import SAME, names, people_of, read_rulings
+from reid_pipeline.gallery.rulings import confirmed_people, names, people_of
 from reid_pipeline.gallery.store import Store, among
 from reid_pipeline.reports.pictures import Pictures
 from reid_pipeline.reports.standing import Standing, standings
@@ -55,8 +55,7 @@ def list_people(store: Store, listing: Listing) -> tuple[Results, int]:
 
 def checked_people(store: Store) -> set[int]:
     """Those whom an analyst has named, or confirmed a sighting of."""
-    confirmed = people_of(store, [key for ruling in read_rulings(store, SAME) for key in ruling.sides[0]])
-    return {key for key in confirmed.values() if key} | set(names(store))
+    return confirmed_people(store) | set(names(store))
 
 
 def read_person(store: Store, id_or_name: int | str) -> tuple[Person, Standing]:

@@ -1,40 +1,81 @@
-"""The possible links, in the order in which they are worth an analyst's time."""
+"""The open questions, in the order in which they are worth an analyst's time."""
 
 import math
-from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass
 
-from sqlalchemy import select
+from sqlalchemy import distinct, func, select
 
 from reid_pipeline.gallery import schema
+from reid_pipeline.gallery.doubts import Doubt, Pair, read_doubts
+from reid_pipeline.gallery.linking.gallery import all_candidates, form_opinion
+from reid_pipeline.gallery.linking.merge import POSSIBLE
 from reid_pipeline.gallery.results import Match
 from reid_pipeline.gallery.store import Store, among
 from reid_pipeline.review.people import checked_people, read_sightings
 
+LEAST_CHANCE = 0.002
+MOST_LONG_SHOTS = 500
+"""More than is answered at a sitting. Each page has to check them all against the answers."""
 
-def read_queue(store: Store, skip: int, limit: int, person: int | None = None) -> tuple[list[Match], int]:
-    """Part of the queue, and its length. Two people come up once, with their likeliest link.
 
-    People whom an analyst has worked on come first. Then probability counts, weighted by how much a yes would join.
-    """
-    links, members = schema.links, schema.members
-    first, second = members.alias(), members.alias()
-    query = (
-        select(links, first.c.person.label("one"), second.c.person.label("other"))
-        .join(first, first.c.tracklet == links.c.first)
-        .join(second, second.c.tracklet == links.c.second)
-        .where(~links.c.confident, first.c.person != second.c.person)
-        .order_by(links.c.score, links.c.first, links.c.second)
+@dataclass(frozen=True)
+class Progress:
+    people: int
+    settled: int
+    """People about whom no question is open."""
+    answers: int
+    expected_matches: float
+    """Among the open questions, by the machine's estimates."""
+
+
+class Queue:
+    """As of one moment. Two people come up once, with their likeliest link."""
+
+    def __init__(self, store: Store, long_shots: Collection[Doubt] = (), person: int | None = None) -> None:
+        self._store = store
+        self._doubts = read_doubts(store, long_shots, person)
+
+    def __len__(self) -> int:
+        return len(self._doubts)
+
+    def questions(self, skip: int, limit: int) -> list[Match]:
+        """First the possible links of people whom an analyst has worked on. Then whatever settles most."""
+        checked, worth = checked_people(self._store), _worths(self._store, self._doubts)
+
+        def urgency(pair: Pair) -> tuple[bool, float]:
+            return bool(pair & checked) and self._doubts[pair].score >= POSSIBLE, worth[pair]
+
+        chosen = [self._doubts[pair] for pair in sorted(worth, key=urgency, reverse=True)[skip : skip + limit]]
+        seen = read_sightings(self._store, [key for each in chosen for key in (each.first, each.second)])
+        return [Match(seen[each.first][1], seen[each.second][1], False, each.score, each.reasons) for each in chosen]
+
+    def progress(self) -> Progress:
+        people = self._store.db.execute(select(func.count(distinct(schema.members.c.person)))).scalar_one()
+        answers = self._store.db.execute(select(func.count()).where(schema.decisions.c.kind != "name")).scalar_one()
+        in_doubt = {key for pair in self._doubts for key in pair}
+        return Progress(people, people - len(in_doubt), answers, sum(each.score for each in self._doubts.values()))
+
+
+def look_further(store: Store) -> list[Doubt]:
+    """Ask the linker again, now that it can learn from the answers, and take even its long shots. Writes nothing."""
+    found = [
+        Doubt(row["first"], row["second"], row["score"], row["reasons"])
+        for row in all_candidates(form_opinion(store), LEAST_CHANCE)
+    ]
+    doubts = read_doubts(store, found)
+    worth = _worths(store, doubts)
+    return [doubts[pair] for pair in sorted(worth, key=worth.__getitem__, reverse=True)[:MOST_LONG_SHOTS]]
+
+
+def _worths(store: Store, doubts: dict[Pair, Doubt]) -> dict[Pair, float]:
+    """In proportion to the pairs of detections that asking is expected to join."""
+    members, tracklets = schema.members, schema.tracklets
+    sizes = (
+        select(members.c.person, func.sum(func.length(tracklets.c.steps)))
+        .join(tracklets)
+        .where(among(members.c.person, {key for pair in doubts for key in pair}))
+        .group_by(members.c.person)
     )
-    if person:
-        query = query.where((first.c.person == person) | (second.c.person == person))
-    best = {frozenset((row.one, row.other)): row for row in store.db.execute(query)}
-    involved = {key for pair in best for key in pair}
-    size = Counter(store.db.scalars(select(members.c.person).where(among(members.c.person, involved))))
-    checked = checked_people(store)
-
-    def worth(pair: frozenset[int]) -> tuple[bool, float]:
-        return bool(pair & checked), best[pair].score * math.log2(1 + min(size[key] for key in pair))
-
-    rows = [best[pair] for pair in sorted(best, key=worth, reverse=True)[skip : skip + limit]]
-    seen = read_sightings(store, [key for row in rows for key in (row.first, row.second)])
-    return [Match(seen[row.first][1], seen[row.second][1], False, row.score, row.reasons) for row in rows], len(best)
+    size = dict(store.db.execute(sizes).all())
+    return {pair: each.score * math.prod(size[key] for key in pair) for pair, each in doubts.items()}

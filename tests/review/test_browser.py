@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import shutil
 from itertools import islice
 
@@ -107,6 +108,8 @@ def test_the_queue_by_keyboard(page, serve, tmp_path):
     assert [each["kind"] for each in decided] == ["reject", "confirm"] and "5.1 and 6.1" in decided[0]["text"]
     press(page, "u")
     expect(page.get_by_role("status")).to_contain_text("Undone: sightings 5.1 and 6.1")
+    press(page, "l")
+    expect(page.get_by_role("status")).to_contain_text(re.compile("Open questions|Nothing more"))
 
 
 def test_split_merge_and_a_refusal_by_keyboard(page, client):

@@ -109,10 +109,7 @@ def adopt(store: Store, opinion: Opinion) -> Changes:
         for key, each in zip(seen.ids.tolist(), group.tolist(), strict=True)
     ]
     store.db.execute(insert(members), rows)
-    # In a crowd, tracks often start near where others ended. If the two look unlike, that is not worth a question.
-    open_ones = linked.merged.possible.candidates
-    by_chance = np.isfinite(open_ones["continuity"]) & (open_ones["appearance"] < UNLIKE) & (open_ones["place"] <= 0)
-    for verdicts, confident in ((linked.merged.confident, True), (linked.merged.possible[~by_chance], False)):
+    for verdicts, confident in ((linked.merged.confident, True), (_not_by_chance(linked.merged.possible), False)):
         first, second = rows_of(verdicts.candidates["origin"])
         if rows := _link_rows(seen, verdicts[is_person[first] & is_person[second]], confident):
             store.db.execute(insert(links), rows)
@@ -128,6 +125,21 @@ def adopt(store: Store, opinion: Opinion) -> Changes:
     store.set_fact("overlaps", [_describe(overlap) for overlap in linked.overlaps])
     merged = _store_leaders(store, leaders)
     return Changes(_newly_seen(seen, [ids.get(each) for each in group.tolist()], earlier), merged)
+
+
+def all_candidates(opinion: Opinion, least: float) -> list[dict[str, Any]]:
+    """Every link that it gives at least this probability, as rows that `adopt` would store."""
+    if opinion.linked is None:
+        return []
+    merged = opinion.linked.merged
+    parts = merged.confident, _not_by_chance(merged.possible), merged.unlikely(least)
+    return [row for verdicts in parts for row in _link_rows(opinion.seen, verdicts, False)]
+
+
+def _not_by_chance(possible: Verdicts) -> Verdicts:
+    """In a crowd, tracks often start near where others ended. If the two look unlike, that is no possible link."""
+    each = possible.candidates
+    return possible[~(np.isfinite(each["continuity"]) & (each["appearance"] < UNLIKE) & (each["place"] <= 0))]
 
 
 def _store_leaders(store: Store, leaders: dict[int, int]) -> dict[int, int]:

@@ -82,6 +82,13 @@ class Merged:
     confident: Verdicts
     possible: Verdicts
     unmerged: np.ndarray
+    unmerged_odds: Floats
+
+    def unlikely(self, least: float) -> Verdicts:
+        """The candidates left over that have this probability before rivals are weighed, held below possible."""
+        rows = np.flatnonzero(self.unmerged_odds >= _logit(least))
+        probability = np.minimum(_probability(self.unmerged_odds[rows]), POSSIBLE - 0.001)
+        return Verdicts(self.unmerged[rows], np.zeros(len(rows)), probability)
 
 
 def new_candidates(keys: Ints) -> np.ndarray:
@@ -119,9 +126,8 @@ class _Merger:
         possible = self._judge(np.flatnonzero(odds >= _logit(POSSIBLE)), odds)
         possible = replace(possible, probability=np.minimum(possible.probability, CONFIDENT - 0.01))
         parts = zip(*((each.candidates, each.rivals, each.probability) for each in joined), strict=True)
-        return Merged(
-            self._group, Verdicts(*map(np.concatenate, parts)), possible[possible.probability >= POSSIBLE], self._open
-        )
+        confident = Verdicts(*map(np.concatenate, parts))
+        return Merged(self._group, confident, possible[possible.probability >= POSSIBLE], self._open, odds)
 
     def _next_merges(self, least_odds: float) -> Verdicts:
         odds = self._odds(self._open)

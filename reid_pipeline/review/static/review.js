@@ -23,6 +23,15 @@ function decide(source, fields = {}) {
   });
 }
 
+function lookFurther() {
+  exclusively("Looking further…", async () => {
+    const { total } = await call("further", { method: "POST" });
+    const text = total ? `Open questions: ${total}` : "Nothing more was found";
+    sessionStorage.decided = JSON.stringify({ text, card: -1 });
+    location.assign("queue");
+  });
+}
+
 if (sessionStorage.decided) {
   const { text, card } = JSON.parse(sessionStorage.decided);
   delete sessionStorage.decided;
@@ -35,6 +44,7 @@ addEventListener("click", ({ target }) => {
   const button = target.closest("button");
   if (!button) return;
   if (button.dataset.post) decide(button);
+  else if ("further" in button.dataset) lookFurther();
   else if (button.dataset.play) play(button);
   else if (button.dataset.dialog) document.getElementById(button.dataset.dialog).showModal();
   else if ("close" in button.dataset) button.closest("dialog").close();
