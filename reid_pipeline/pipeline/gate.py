@@ -17,9 +17,9 @@ LINGER_S = 2.0
 """After someone has moved, every frame is looked at for this long."""
 REPEAT_S = 0.85
 """In a still view, what was last found is repeated within this time: after a second, a person counts as lost."""
-# A burnt-in clock or a blinking light keeps changing the same few pixels. Those are looked at only now and then.
+# A burnt-in clock keeps changing the same few pixels at the top or bottom. Those are looked at only now and then.
 RESTLESS_MEMORY, RESTLESS_CHANGES = 0.9, 1.5
-MOST_RESTLESS_SHARE = 0.005
+MOST_RESTLESS_SHARE, CLOCK_MARGIN = 0.005, 0.1
 LOOK_AGAIN_S = 5.0
 """At restless pixels, and at anyone who stands still: in the dark, leaving may change too little to notice."""
 
@@ -82,13 +82,14 @@ class GatedDetector:
     def _account_for(self, changed: np.ndarray, frame: Frame, before: Detections) -> None:
         people = _sure(self._found) * len(changed) / frame.size[1]
         moved = any(changed[y0 : y1 + 1, x0 : x1 + 1].any() for x0, y0, x1, y1 in people.astype(int).tolist())
-        # One missed detection must not be repeated for as long as the person stands still.
-        vanished = not ious(_sure(before), self._found.boxes).any(1).all()
-        if moved or vanished:
+        # One missed or false detection must not be repeated for as long as the view is still.
+        pairs = (before, self._found), (self._found, before)
+        if moved or not all(ious(_sure(one), other.boxes).any(1).all() for one, other in pairs):
             self._watch_until_s = frame.offset_s + LINGER_S
         elif changed.mean() <= MOST_RESTLESS_SHARE:
             self._idle_changes = RESTLESS_MEMORY * self._idle_changes + changed
             restless = np.asarray(self._idle_changes) > RESTLESS_CHANGES
+            restless[(margin := math.ceil(CLOCK_MARGIN * len(restless))) : -margin] = False
             self._restless = restless if restless.mean() <= MOST_RESTLESS_SHARE else False
 
 

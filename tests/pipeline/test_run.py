@@ -166,7 +166,7 @@ def test_a_gallery_refuses_another_embedder_and_other_settings(stand_ins, two_ca
 def test_a_two_stream_embedder_is_told_which_crops_are_infrared(stand_ins, monkeypatch, tmp_path):
     told, embed = set(), ColourEmbedder.embed
 
-    def spy(self, crops, infrared):
+    def spy(self, crops, infrared, cameras):
         told.update((infrared, bool(np.ptp(crop, axis=-1).max() < 8)) for crop in crops)
         return embed(self, crops)
 
