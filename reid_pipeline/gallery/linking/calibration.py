@@ -19,7 +19,7 @@ HARD_SITE_LIKENESS = 0.35
 LOW_PAIR_MARGIN = 0.05
 LIKENESS_PRIOR_PAIRS = 3.0
 # The neutral cosine follows a high quantile of the strangers' calibrated cosines, which follows their raw likeness.
-NEUTRAL_BASE, NEUTRAL_PER_QUANTILE = 0.19, 0.7
+NEUTRAL_BY_QUANTILE = (0.0, 0.33, 1.0), (0.13, 0.42, 0.89)
 QUANTILE = 0.9
 QUANTILE_BASE, QUANTILE_PER_LIKENESS, LEAST_QUANTILE_PER_LIKENESS = 0.1, 0.6, 0.8
 QUANTILE_PRIOR_PAIRS = 15.0
@@ -72,7 +72,7 @@ def fit_calibration(
     for number, pairs in grouped(light[first]).items():
         quantile[number] = _high_quantile(cosines[pairs], site)
     # Centring makes a handful of strangers look more different than the next stranger will be.
-    neutral = NEUTRAL_BASE + NEUTRAL_PER_QUANTILE * np.maximum(quantile, LEAST_QUANTILE_PER_LIKENESS * likeness)
+    neutral = np.interp(np.maximum(quantile, LEAST_QUANTILE_PER_LIKENESS * likeness), *NEUTRAL_BY_QUANTILE)
     return Calibration(centre, damping, bias, neutral)
 
 
