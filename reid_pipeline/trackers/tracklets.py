@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from reid_pipeline.records import STEP, Detections, Floats, Pixels, Tracklet
+from reid_pipeline.records import NOBODY, STEP, Detections, Floats, Pixels, Tracklet
 from reid_pipeline.trackers.crops import CropChooser, box_qualities, cut_crop, is_monochrome
 from reid_pipeline.trackers.tracker import Tracker
 from reid_pipeline.video.frame import Frame
@@ -43,13 +43,17 @@ class TrackletBuilder:
         self._tracker = Tracker()
         self._open: dict[int, _Piece] = {}
         self._count = 0
+        self._found, self._infrared = NOBODY, False
+        self._image: Pixels | None = None
 
     def update(self, frame: Frame, found: Detections) -> list[Tracklet]:
-        image = frame.image if len(found) else None
-        assignments = self._tracker.update(frame.offset_s, found, image, frame.scaler.detector_zoom)
+        if found is not self._found:  # Detections that are repeated come with a view that has not changed.
+            self._found, self._image = found, frame.image if len(found) else None
+            self._infrared = self._image is not None and is_monochrome(self._image)
+        assignments = self._tracker.update(frame.offset_s, found, self._image, frame.scaler.detector_zoom)
         finished = []
         if assignments:
-            qualities, infrared = box_qualities(found, frame.size), is_monochrome(frame.image)
+            qualities, infrared = box_qualities(found, frame.size), self._infrared
         for assignment in assignments:
             piece = self._open.get(assignment.track) or _Piece(infrared)
             if piece.steps:

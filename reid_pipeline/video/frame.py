@@ -1,5 +1,6 @@
 """A decoded frame, converted to RGB only at the sizes that are asked for."""
 
+import threading
 from dataclasses import dataclass
 
 import av
@@ -34,12 +35,14 @@ class Scaler:
         longest = round(self._stored_size.max())
         self.detector_zoom = detector_side(longest, detector_size) / longest
         self.width, self.height = self._size(1.0)[:: -1 if self._quarter_turns % 2 else 1]
-        # One for each use: they keep their set-up between frames, and different stages call them at once.
-        self._reformatters = {use: VideoReformatter() for use in ("full", "image", "thumbnail")}
+        # One for each use: they keep their set-up between frames. Two threads in one at once would crash FFmpeg.
+        self._reformatters = {use: (VideoReformatter(), threading.Lock()) for use in ("full", "image", "thumbnail")}
 
     def convert(self, frame: av.VideoFrame, use: str, zoom: float, pixel_format: str = "rgb24") -> Pixels:
         width, height = self._size(zoom)
-        scaled = self._reformatters[use].reformat(frame, width, height, pixel_format, interpolation="AREA", threads=1)
+        reformatter, lock = self._reformatters[use]
+        with lock:
+            scaled = reformatter.reformat(frame, width, height, pixel_format, interpolation="AREA", threads=1)
         return np.ascontiguousarray(np.rot90(scaled.to_ndarray(), self._quarter_turns), np.uint8)
 
     def _size(self, zoom: float) -> tuple[int, int]:

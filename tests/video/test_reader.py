@@ -1,9 +1,12 @@
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
 import av
 import numpy as np
 import pytest
 
 from reid_pipeline.video import container, reader
-from reid_pipeline.video.frame import detector_side
+from reid_pipeline.video.frame import Scaler, detector_side
 from tests.staging import write_video
 from tests.video.reading import ramp, read
 
@@ -109,3 +112,11 @@ def test_a_long_hole_is_not_taken_for_damage(tmp_path):
     times = [index / 10 + 600 * (index >= 33) for index in range(80)]
     [gap] = read(write_video(tmp_path / "a.mp4", ramp(80), times=times))[1].gaps
     assert (gap.offset_s, gap.duration_s) == pytest.approx((3.3, 600))
+
+
+def test_frames_can_be_converted_by_several_threads_at_once():
+    pictures = np.random.default_rng(0).integers(256, size=(8, 540, 960, 3), dtype=np.uint8)
+    frames = [av.VideoFrame.from_ndarray(picture, "rgb24").reformat(format="yuv420p") for picture in pictures]
+    convert = partial(Scaler(frames[0], 1, None).convert, use="image", zoom=0.6)
+    with ThreadPoolExecutor(4) as pool:
+        assert np.array_equal(list(pool.map(convert, frames * 5)), list(map(convert, frames)) * 5)
