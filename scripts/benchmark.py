@@ -94,7 +94,8 @@ def compare(name: str, case: Case, arguments: argparse.Namespace, scratch: Path)
     peers = [peer for peer in case.peers if arguments.peer and peer.split()[0] in arguments.peers]
     first_second = footage.made(scratch / "first", partial(footage.cut_into_cameras, scene, cameras=1, length_s=1))
     for side in (OURS, *peers):
-        measure(run_command(side, first_second, scratch / f"{side} first", arguments))
+        # The peer fails when it finds under two tracks, but by then its caches are filled.
+        subprocess.run(run_command(side, first_second, scratch / f"{side} first", arguments), capture_output=True)
     turns: dict[str, list[tuple[float, float]]] = defaultdict(list)
     stage_turns = []
     stage_script = [sys.executable, Path(__file__).with_name("benchmark_stages.py"), scene, *models(arguments)]
