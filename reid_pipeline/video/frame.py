@@ -5,11 +5,13 @@ from dataclasses import dataclass
 
 import av
 import numpy as np
+from av.video.plane import VideoPlane
 from av.video.reformatter import VideoReformatter
 
 from reid_pipeline.records import Floats, Pixels
 
 THUMBNAIL_SHRINK = 4
+_USES = ("full", "region", "image", "thumbnail")
 MOST_STRETCH = 4
 """A header that claims pixels further from square is not believed."""
 
@@ -36,18 +38,39 @@ class Scaler:
         self.detector_zoom = detector_side(longest, detector_size) / longest
         self.width, self.height = self._size(1.0)[:: -1 if self._quarter_turns % 2 else 1]
         # One for each use: they keep their set-up between frames. Two threads in one at once would crash FFmpeg.
-        self._reformatters = {use: (VideoReformatter(), threading.Lock()) for use in ("full", "image", "thumbnail")}
+        self._reformatters = {use: (VideoReformatter(), threading.Lock()) for use in _USES}
 
     def convert(self, frame: av.VideoFrame, use: str, zoom: float, pixel_format: str = "rgb24") -> Pixels:
-        width, height = self._size(zoom)
+        pixels = self._reformat(frame, use, *self._size(zoom), pixel_format)
+        return np.ascontiguousarray(np.rot90(pixels, self._quarter_turns))
+
+    def region(self, frame: av.VideoFrame, x0: int, y0: int, x1: int, y1: int) -> Pixels | None:
+        """Part of the full picture, converted alone. None unless the frame is plain 4:2:0, stored as it is shown."""
+        stored = (frame.width, frame.height) == (self.width, self.height) and not self._quarter_turns
+        if not stored or frame.format.name not in ("yuv420p", "yuvj420p") or frame.width % 16 or frame.height % 2:
+            return None
+        left, top = x0 // 16 * 16, y0 // 2 * 2  # Whole colour samples, and whole steps of FFmpeg's vector code.
+        part = av.VideoFrame(x1 - left + -x1 % 16, y1 - top + y1 % 2, frame.format.name)
+        part.colorspace, part.color_range = frame.colorspace, frame.color_range
+        for whole, own, shrink in zip(frame.planes, part.planes, (1, 2, 2), strict=True):
+            source = _samples(whole)[top // shrink :, left // shrink :]
+            _samples(own)[:] = source[: own.height, : own.width]
+        pixels = self._reformat(part, "region", part.width, part.height, "rgb24")
+        return pixels[y0 - top : y1 - top, x0 - left : x1 - left]
+
+    def _reformat(self, frame: av.VideoFrame, use: str, width: int, height: int, pixel_format: str) -> Pixels:
         reformatter, lock = self._reformatters[use]
         with lock:
             scaled = reformatter.reformat(frame, width, height, pixel_format, interpolation="AREA", threads=1)
-        return np.ascontiguousarray(np.rot90(scaled.to_ndarray(), self._quarter_turns), np.uint8)
+        return np.asarray(scaled.to_ndarray(), np.uint8)
 
     def _size(self, zoom: float) -> tuple[int, int]:
         width, height = np.maximum(np.round(self._stored_size * zoom), 2)
         return int(width), int(height)
+
+
+def _samples(plane: VideoPlane) -> Pixels:
+    return np.frombuffer(memoryview(plane), np.uint8).reshape(-1, plane.line_size)[: plane.height, : plane.width]
 
 
 @dataclass
@@ -84,9 +107,18 @@ class Frame:
         return self.scaler.convert(self.decoded, "thumbnail", self.scaler.detector_zoom / THUMBNAIL_SHRINK, "gray")
 
     def cut(self, box: Floats, least_height: int) -> Pixels:
-        """A view of the box. The full frame is converted only if `image` has fewer rows of it than asked for."""
+        """A view of the box. It is converted at full size only if `image` has fewer rows of it than asked for."""
         zoom = self.scaler.detector_zoom
-        pixels, zoom = (self.image, zoom) if (box[3] - box[1]) * zoom >= least_height else (self.full, 1.0)
-        x0, y0, x1, y1 = (round(side * zoom) for side in box.tolist())
-        x0, y0 = min(x0, pixels.shape[1] - 1), min(y0, pixels.shape[0] - 1)
-        return pixels[y0 : max(y1, y0 + 1), x0 : max(x1, x0 + 1)]
+        if zoom == 1 or (box[3] - box[1]) * zoom >= least_height:
+            x0, y0, x1, y1 = _corners(box * zoom, *self.image.shape[1::-1])
+            return self.image[y0:y1, x0:x1]
+        x0, y0, x1, y1 = _corners(box, *self.size)
+        region = self.scaler.region(self.decoded, x0, y0, x1, y1)
+        return self.full[y0:y1, x0:x1] if region is None else region
+
+
+def _corners(box: Floats, width: int, height: int) -> tuple[int, int, int, int]:
+    """Of at least one pixel, within the picture."""
+    x0, y0, x1, y1 = map(round, box.tolist())
+    x0, y0 = min(x0, width - 1), min(y0, height - 1)
+    return x0, y0, min(max(x1, x0 + 1), width), min(max(y1, y0 + 1), height)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from reid_pipeline.video import container, reader
-from reid_pipeline.video.frame import Scaler, detector_side
+from reid_pipeline.video.frame import Frame, Scaler, detector_side
 from tests.staging import write_video
 from tests.video.reading import ramp, read
 
@@ -120,3 +120,17 @@ def test_frames_can_be_converted_by_several_threads_at_once():
     convert = partial(Scaler(frames[0], 1, None).convert, use="image", zoom=0.6)
     with ThreadPoolExecutor(4) as pool:
         assert np.array_equal(list(pool.map(convert, frames * 5)), list(map(convert, frames)) * 5)
+
+
+@pytest.mark.parametrize(
+    ("pixel_format", "colorspace"), [("yuv420p", 2), ("yuv420p", 1), ("yuvj420p", 5), ("yuv422p", 1)]
+)
+def test_a_cut_has_the_pixels_of_the_whole_frame(pixel_format, colorspace):
+    rng = np.random.default_rng(0)
+    picture = av.VideoFrame.from_ndarray(rng.integers(256, size=(720, 1280, 3), dtype=np.uint8), "rgb24")
+    decoded = picture.reformat(format=pixel_format)
+    decoded.colorspace = colorspace
+    frame = Frame(1, 0.0, decoded, Scaler(decoded, 1, None))
+    corners = np.sort(rng.integers([1281, 721], size=(40, 2, 2)), 1).reshape(-1, 4)
+    for x0, y0, x1, y1 in [*corners, (0, 0, 1280, 720), (1279, 719, 1280, 720)]:
+        assert np.array_equal(frame.cut(np.array([x0, y0, x1, y1], float), 1000), frame.full[y0:y1, x0:x1])
