@@ -39,7 +39,7 @@ def dataset(
     print(f"People: {written.training_people:,} to train on, {written.test_people:,} to test on.")
     print(f"Labels: {written.confirmed_images:,} confirmed, {written.images - written.confirmed_images:,} proposed.")
     if written.doubles:
-        print(f"People left out as possible doubles: {written.doubles:,}. Answer the possible links in `review`.")
+        print(f"People left out as possible doubles: {written.doubles:,}. Answer the questions in `review`.")
     print(*written.notes, "`erase` and retention do not reach copies outside the run's folder.", sep="\n")
 
 

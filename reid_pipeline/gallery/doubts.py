@@ -7,12 +7,15 @@ import numpy as np
 from sqlalchemy import select
 
 from reid_pipeline.gallery import schema
+from reid_pipeline.gallery.linking.gallery import all_candidates, form_opinion
 from reid_pipeline.gallery.linking.knowledge import Knowledge
 from reid_pipeline.gallery.linking.reels import Reels
 from reid_pipeline.gallery.observations import read_observations
 from reid_pipeline.gallery.rulings import confirmed_people, people_of, ruled_apart
 from reid_pipeline.gallery.store import Store
 from reid_pipeline.pairs import distinct, keys_of, rows_of
+
+LEAST_CHANCE = 0.002
 
 Pair = frozenset[int]
 """Two people."""
@@ -41,6 +44,12 @@ def read_doubts(store: Store, long_shots: Collection[Doubt] = (), person: int | 
     joined = confirmed_people(store)
     impossible = _never_one(store, {key for pair in doubts if pair & joined or pair not in possible for key in pair})
     return {pair: each for pair, each in doubts.items() if pair not in impossible}
+
+
+def find_long_shots(store: Store) -> list[Doubt]:
+    """Ask the linker again, now that it can learn from the answers, and take even unlikely links. Writes nothing."""
+    rows = all_candidates(form_opinion(store), LEAST_CHANCE)
+    return [Doubt(row["first"], row["second"], row["score"], row["reasons"]) for row in rows]
 
 
 def _by_people(store: Store, doubts: Iterable[Doubt]) -> dict[Pair, Doubt]:

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from reid_pipeline.errors import ReidError
-from reid_pipeline.gallery.doubts import read_doubts
+from reid_pipeline.gallery.doubts import find_long_shots, read_doubts
 from reid_pipeline.gallery.results import read_results
 from reid_pipeline.gallery.store import open_store
 from reid_pipeline.learning.dataset_files import LABELS, foreign_limits, write_files
 from reid_pipeline.learning.dataset_labels import read_labelled
-from reid_pipeline.learning.dataset_people import LEAST_PEOPLE, split_people, without_doubles
+from reid_pipeline.learning.dataset_people import LEAST_PEOPLE, split_people, unlike_all, without_doubles
 from reid_pipeline.reid.datasets.image import QUERY
 from reid_pipeline.reports.outputs import log_export
 from reid_pipeline.runtime.weights import appearing_whole
@@ -62,9 +62,13 @@ def write_dataset(
         labelled = read_labelled(store, results, cameras or results.cameras, confirmed_only)
         if confirmed_only and not labelled:
             raise ReidError("nobody with clear crops is confirmed: confirm sightings in `review` first")
-        doubts = [(min(pair), max(pair)) for pair in read_doubts(store)]
+        doubts = read_doubts(store)
         distinct = without_doubles(labelled, doubts)
         train, test = split_people(distinct[:most_people], doubts, test_share, seed)
+        doubles = len(labelled) - len(distinct) + len(train)
+        if test:  # Long shots chain too many people to split by, but they hold most of the matches that were missed.
+            train = unlike_all(train, test, read_doubts(store, find_long_shots(store)))
+        doubles -= len(train)
         used = {tracklet.camera for person in train + test for tracklet in person.tracklets}
         numbered = [camera for camera in results.cameras if camera in used]
         with appearing_whole(folder) as draft:
@@ -86,7 +90,7 @@ def write_dataset(
         images=len(images),
         confirmed_images=sum(row.label == "confirmed" for row in images),
         queries=len(rows) - len(images),
-        doubles=len(labelled) - len(distinct),
+        doubles=doubles,
         notes=notes,
     )
 

@@ -14,8 +14,8 @@ from reid_pipeline.errors import ReidError
 LEAST_PEOPLE = 2
 """On each side. One person can be neither told from anyone nor mistaken for anyone."""
 
-Doubts = Collection[tuple[int, int]]
-"""The pairs of people between whom a possible link is still open."""
+Doubts = Collection[Collection[int]]
+"""Pairs of people who may be one."""
 
 
 @dataclass(frozen=True)
@@ -84,10 +84,22 @@ def split_people(
     return [each for each in by_id if each.id not in tested], [each for each in by_id if each.id in tested]
 
 
+def unlike_all(train: Sequence[LabelledPerson], test: Sequence[LabelledPerson], doubts: Doubts) -> list[LabelledPerson]:
+    """The training people who are in no doubt with any test person."""
+    tested = {person.id for person in test}
+    near = {key for pair in doubts if tested.intersection(pair) for key in pair}
+    if len(kept := [person for person in train if person.id not in near]) < LEAST_PEOPLE:
+        raise ReidError(
+            "too few people are left to train on, since the others may be test people: answer the questions in "
+            "`review`, also after Look further, or lower --test-share"
+        )
+    return kept
+
+
 def _circles(people: Sequence[LabelledPerson], doubts: Doubts) -> list[list[LabelledPerson]]:
     """Those whom a chain of doubts connects, also through someone who was left out."""
     size = 1 + max([person.id for person in people] + [max(pair) for pair in doubts])
-    first, second = np.array(list(doubts), int).reshape(-1, 2).T
+    first, second = np.array([list(pair) for pair in doubts], int).reshape(-1, 2).T
     circle = connected_components(coo_array((np.ones(len(first)), (first, second)), (size, size)), directed=False)[1]
     circles = defaultdict(list)
     for person in sorted(people, key=lambda person: person.id):

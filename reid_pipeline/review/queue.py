@@ -7,14 +7,12 @@ from dataclasses import dataclass
 from sqlalchemy import distinct, func, select
 
 from reid_pipeline.gallery import schema
-from reid_pipeline.gallery.doubts import Doubt, Pair, read_doubts
-from reid_pipeline.gallery.linking.gallery import all_candidates, form_opinion
+from reid_pipeline.gallery.doubts import Doubt, Pair, find_long_shots, read_doubts
 from reid_pipeline.gallery.linking.merge import POSSIBLE
 from reid_pipeline.gallery.results import Match
 from reid_pipeline.gallery.store import Store, among
 from reid_pipeline.review.people import checked_people, read_sightings
 
-LEAST_CHANCE = 0.002
 MOST_LONG_SHOTS = 500
 """More than is answered at a sitting. Each page has to check them all against the answers."""
 
@@ -58,12 +56,8 @@ class Queue:
 
 
 def look_further(store: Store) -> list[Doubt]:
-    """Ask the linker again, now that it can learn from the answers, and take even its long shots. Writes nothing."""
-    found = [
-        Doubt(row["first"], row["second"], row["score"], row["reasons"])
-        for row in all_candidates(form_opinion(store), LEAST_CHANCE)
-    ]
-    doubts = read_doubts(store, found)
+    """The long shots that are most worth asking about."""
+    doubts = read_doubts(store, find_long_shots(store))
     worth = _worths(store, doubts)
     return [doubts[pair] for pair in sorted(worth, key=worth.__getitem__, reverse=True)[:MOST_LONG_SHOTS]]
 

@@ -10,10 +10,19 @@ from sqlalchemy import update
 import reid_pipeline
 from reid_pipeline import ReidError, write_dataset
 from reid_pipeline.gallery import audit, decisions, schema
+from reid_pipeline.gallery.doubts import Doubt
 from reid_pipeline.gallery.store import open_store
+from reid_pipeline.learning import dataset
 from reid_pipeline.learning.dataset_files import foreign_limits
-from reid_pipeline.learning.dataset_people import LabelledPerson, LabelledTracklet, split_people, without_doubles
+from reid_pipeline.learning.dataset_people import (
+    LabelledPerson,
+    LabelledTracklet,
+    split_people,
+    unlike_all,
+    without_doubles,
+)
 from reid_pipeline.reid.datasets import open_dataset
+from reid_pipeline.reid.datasets.image import QUERY, TRAIN
 from tests.gallery.made_up import MadeUp
 from tests.review.sites import set_possible_links
 
@@ -111,6 +120,24 @@ def test_a_possible_double_is_left_out_until_the_question_is_answered(site, tmp_
         decisions.reject(store, *(site.results.person(key).sightings[0].tracklets[0] for key in (1, 10)))
     written = write_dataset(site.folder, tmp_path / "answered")
     assert written.doubles == 0 and written.training_people + written.test_people == 10
+
+
+def test_a_long_shot_keeps_someone_out_of_training(site, tmp_path, monkeypatch):
+    def sides(name):
+        rows = labels(write_dataset(site.folder, tmp_path / name).folder)
+        return [{int(row["run_person"]) for row in rows if row["file"].startswith(part)} for part in (TRAIN, QUERY)]
+
+    def suspect(tested, others):
+        first, *rest = (site.results.person(key).sightings[0].tracklets[0] for key in (tested, *others))
+        monkeypatch.setattr(dataset, "find_long_shots", lambda _: [Doubt(first, key, 0.01, {}) for key in rest])
+
+    train, test = sides("before")
+    farthest = max(train, key=lambda key: abs(key - min(test)))  # Never seen with them.
+    suspect(min(test), [farthest])
+    assert sides("after") == [train - {farthest}, test]
+    people = [LabelledPerson(key, []) for key in (1, 2, 3)]
+    with pytest.raises(ReidError, match="too few people are left"):
+        unlike_all(people[:2], people[2:], [(2, 3)])
 
 
 @given(
