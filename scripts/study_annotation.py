@@ -13,12 +13,14 @@ import statistics
 import tempfile
 from bisect import bisect_left
 from collections import Counter
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 from study_linking import LEAST_IOU, table, true_person
 
+from reid_pipeline.errors import ReidError
 from reid_pipeline.gallery import decisions
 from reid_pipeline.gallery.results import Sighting, read_results
 from reid_pipeline.gallery.store import Store, open_store
@@ -64,7 +66,7 @@ class Sitting:
                 self._asked.append(self.questions)
                 tables.append(mot_tables(read_results(store)))
         self.matches = len(tables) - 1
-        store.db.rollback()
+        take_back(store)
 
     def needs(self, recall: float) -> int | None:
         """The questions until this recall, if precision is then on target. Joining never lowers recall."""
@@ -73,20 +75,24 @@ class Sitting:
 
 
 def ceiling(store: Store, labels: Labels) -> tuple[float, float]:
-    """The scores if every two people who are mostly one were joined, whether or not the queue asks about them."""
-    results = read_results(store)
+    """The scores after merging all people who are mostly one, whether or not the queue would ask about them."""
     leader: dict[float | None, int] = {}
-    new_id = {}
-    for person in results.people:
+    for person in sorted(read_results(store).people, key=lambda each: -sum(len(s.steps) for s in each.sightings)):
         votes = Counter[float | None]()
         for sighting in person.sightings:
             votes[labels.who(sighting)] += len(sighting.steps)
         who = votes.most_common(1)[0][0]
-        new_id[person.id] = person.id if who is None else leader.setdefault(who, person.id)
-    tables = mot_tables(results)
-    for rows in tables.values():
-        rows[:, 1] = [new_id[key] for key in rows[:, 1]]
+        if who is not None and leader.setdefault(who, person.id) != person.id:
+            with suppress(ReidError):  # A second box on someone cannot take their id.
+                decisions.merge(store, leader[who], person.id)
+    tables = mot_tables(read_results(store))
+    take_back(store)
     return labels.score(tables)
+
+
+def take_back(store: Store) -> None:
+    store.db.rollback()
+    store.after_commit.clear()
 
 
 def main() -> None:
