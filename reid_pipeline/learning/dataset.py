@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from reid_pipeline.errors import ReidError
-from reid_pipeline.gallery.doubts import find_long_shots, read_doubts
+from reid_pipeline.gallery.questions import find_long_shots, read_questions
 from reid_pipeline.gallery.results import read_results
 from reid_pipeline.gallery.store import open_store
 from reid_pipeline.learning.dataset_files import LABELS, foreign_limits, write_files
@@ -62,12 +62,12 @@ def write_dataset(
         labelled = read_labelled(store, results, cameras or results.cameras, confirmed_only)
         if confirmed_only and not labelled:
             raise ReidError("nobody with clear crops is confirmed: confirm sightings in `review` first")
-        doubts = read_doubts(store)
-        distinct = without_doubles(labelled, doubts)
-        train, test = split_people(distinct[:most_people], doubts, test_share, seed)
+        questions = read_questions(store)
+        distinct = without_doubles(labelled, questions)
+        train, test = split_people(distinct[:most_people], questions, test_share, seed)
         doubles = len(labelled) - len(distinct) + len(train)
         if test:  # Long shots chain too many people to split by, but they hold most of the matches that were missed.
-            train = unlike_all(train, test, read_doubts(store, find_long_shots(store)))
+            train = unlike_all(train, test, read_questions(store, find_long_shots(store)))
         doubles -= len(train)
         used = {tracklet.camera for person in train + test for tracklet in person.tracklets}
         numbered = [camera for camera in results.cameras if camera in used]

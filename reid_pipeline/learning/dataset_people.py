@@ -14,7 +14,7 @@ from reid_pipeline.errors import ReidError
 LEAST_PEOPLE = 2
 """On each side. One person can be neither told from anyone nor mistaken for anyone."""
 
-Doubts = Collection[Collection[int]]
+Pairs = Collection[Collection[int]]
 """Pairs of people who may be one."""
 
 
@@ -43,10 +43,10 @@ class LabelledPerson:
         return confirmed, len({each.camera for each in self.tracklets}), sum(each.crops for each in self.tracklets)
 
 
-def without_doubles(people: Sequence[LabelledPerson], doubts: Doubts) -> list[LabelledPerson]:
+def without_doubles(people: Sequence[LabelledPerson], questions: Pairs) -> list[LabelledPerson]:
     """Best first. Of two who may be one, only the better stays: two labels would teach that they differ."""
     doubles = defaultdict(set)
-    for one, other in doubts:
+    for one, other in questions:
         doubles[one].add(other)
         doubles[other].add(one)
     kept: dict[int, LabelledPerson] = {}
@@ -57,7 +57,7 @@ def without_doubles(people: Sequence[LabelledPerson], doubts: Doubts) -> list[La
 
 
 def split_people(
-    people: Sequence[LabelledPerson], doubts: Doubts, test_share: float, seed: int
+    people: Sequence[LabelledPerson], questions: Pairs, test_share: float, seed: int
 ) -> tuple[list[LabelledPerson], list[LabelledPerson]]:
     """Training and test people. The share is of those seen by several cameras, since only they can be queries."""
     if len(people) < LEAST_PEOPLE:
@@ -69,7 +69,8 @@ def split_people(
     test: list[LabelledPerson] = []
     asked = 0
     # Each circle draws its own lot, so that few people change sides when the run changes a little.
-    for circle in sorted(_circles(people, doubts), key=lambda each: np.random.default_rng([seed, each[0].id]).random()):
+    circles = _circles(people, questions)
+    for circle in sorted(circles, key=lambda each: np.random.default_rng([seed, each[0].id]).random()):
         more = sum(person.crosses_cameras for person in circle)
         if 0 < more <= wanted - asked and len(people) - len(test) - len(circle) >= LEAST_PEOPLE:
             test, asked = test + circle, asked + more
@@ -84,10 +85,12 @@ def split_people(
     return [each for each in by_id if each.id not in tested], [each for each in by_id if each.id in tested]
 
 
-def unlike_all(train: Sequence[LabelledPerson], test: Sequence[LabelledPerson], doubts: Doubts) -> list[LabelledPerson]:
-    """The training people who are in no doubt with any test person."""
+def unlike_all(
+    train: Sequence[LabelledPerson], test: Sequence[LabelledPerson], questions: Pairs
+) -> list[LabelledPerson]:
+    """The training people about whom no question with a test person is open."""
     tested = {person.id for person in test}
-    near = {key for pair in doubts if tested.intersection(pair) for key in pair}
+    near = {key for pair in questions if tested.intersection(pair) for key in pair}
     if len(kept := [person for person in train if person.id not in near]) < LEAST_PEOPLE:
         raise ReidError(
             "too few people are left to train on, since the others may be test people: answer the questions in "
@@ -96,10 +99,10 @@ def unlike_all(train: Sequence[LabelledPerson], test: Sequence[LabelledPerson], 
     return kept
 
 
-def _circles(people: Sequence[LabelledPerson], doubts: Doubts) -> list[list[LabelledPerson]]:
-    """Those whom a chain of doubts connects, also through someone who was left out."""
-    size = 1 + max([person.id for person in people] + [max(pair) for pair in doubts])
-    first, second = np.array([list(pair) for pair in doubts], int).reshape(-1, 2).T
+def _circles(people: Sequence[LabelledPerson], questions: Pairs) -> list[list[LabelledPerson]]:
+    """Those whom a chain of questions connects, also through someone who was left out."""
+    size = 1 + max([person.id for person in people] + [max(pair) for pair in questions])
+    first, second = np.array([list(pair) for pair in questions], int).reshape(-1, 2).T
     circle = connected_components(coo_array((np.ones(len(first)), (first, second)), (size, size)), directed=False)[1]
     circles = defaultdict(list)
     for person in sorted(people, key=lambda person: person.id):

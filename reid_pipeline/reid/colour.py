@@ -10,7 +10,7 @@ from reid_pipeline.config_file import Strict
 from reid_pipeline.records import Floats, Pixels
 
 LEAST_TRACKS = 8
-DOUBT = 2.0
+CHANCE_ERRORS = 2.0
 """Differences within this many standard errors may lie in who walked by, and are left alone."""
 MOST_FACTOR = 2.5
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
@@ -71,4 +71,4 @@ def _factors(amounts: Mapping[str, Floats]) -> dict[str, float]:
 def _beyond_chance(differences: Floats) -> Floats:
     """Their mean, shrunk to nothing as it nears its own error."""
     mean, variance = differences.mean(0), differences.var(0, ddof=1) / len(differences)
-    return mean * np.maximum(1 - DOUBT**2 * variance / np.maximum(mean**2, 1e-12), 0)
+    return mean * np.maximum(1 - CHANCE_ERRORS**2 * variance / np.maximum(mean**2, 1e-12), 0)

@@ -16,7 +16,7 @@ from reid_pipeline.review.desk import Count, Desk, Id, TheDesk
 from reid_pipeline.review.people import PAGE, Listing, list_people, read_person
 from reid_pipeline.review.photos import LONGEST_KEPT, Photo, at_most
 from reid_pipeline.review.queue import Queue, look_further
-from reid_pipeline.review.searching import Question, answer
+from reid_pipeline.review.searching import SearchForm, answer
 from reid_pipeline.review.wall import read_wall
 from reid_pipeline.search.searcher import decode_photo
 
@@ -81,7 +81,7 @@ async def add_photo(desk: TheDesk, request: Request) -> Json:
 
 
 @router.get("/search")
-def search(desk: TheDesk, asked: Annotated[Question, Query()]) -> Json:
+def search(desk: TheDesk, asked: Annotated[SearchForm, Query()]) -> Json:
     matches = [
         {
             "person": each.person.id,

@@ -7,7 +7,7 @@ from typing import Annotated
 from fastapi import Depends, Request
 from pydantic import Field
 
-from reid_pipeline.gallery.doubts import Doubt
+from reid_pipeline.gallery.questions import Question
 from reid_pipeline.gallery.store import Store, open_store
 from reid_pipeline.review.outline import Outline, read_outline
 from reid_pipeline.review.photos import Photos
@@ -28,7 +28,7 @@ class Desk:
         self._lock = threading.Lock()
         self.searcher = Searcher(self.folder, embedder, detector)
         self.photos = Photos()
-        self.long_shots: list[Doubt] = []
+        self.long_shots: list[Question] = []
         """Not stored, since reports would show them as leads."""
 
     def outline(self, store: Store) -> Outline:

@@ -20,7 +20,7 @@ from reid_pipeline.review.clips import picture_address
 from reid_pipeline.review.desk import Count, Id, Seconds, TheDesk
 from reid_pipeline.review.lanes import Lanes
 from reid_pipeline.review.queue import Queue
-from reid_pipeline.review.searching import Question, answer
+from reid_pipeline.review.searching import SearchForm, answer
 
 DECISIONS_LISTED = 200
 LINKS_AHEAD = 6
@@ -128,7 +128,7 @@ def photo(request: Request, desk: TheDesk, id: str) -> HTMLResponse:
 
 
 @router.get("/search")
-def search(request: Request, desk: TheDesk, asked: Annotated[Question, Query()]) -> HTMLResponse:
+def search(request: Request, desk: TheDesk, asked: Annotated[SearchForm, Query()]) -> HTMLResponse:
     found = answer(desk, asked) if asked.photo or asked.person or asked.tracklet else None
     crop = picture_address(desk.photos.get(asked.photo).cut(asked.box)) if asked.photo else None
     with open_store(desk.folder) as store:

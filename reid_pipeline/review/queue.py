@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from sqlalchemy import distinct, func, select
 
 from reid_pipeline.gallery import schema
-from reid_pipeline.gallery.doubts import Doubt, Pair, find_long_shots, read_doubts
 from reid_pipeline.gallery.linking.merge import POSSIBLE
+from reid_pipeline.gallery.questions import Pair, Question, find_long_shots, read_questions
 from reid_pipeline.gallery.results import Match
 from reid_pipeline.gallery.store import Store, among
 from reid_pipeline.review.people import checked_people, read_sightings
@@ -30,46 +30,46 @@ class Progress:
 class Queue:
     """As of one moment. Two people come up once, with their likeliest link."""
 
-    def __init__(self, store: Store, long_shots: Collection[Doubt] = (), person: int | None = None) -> None:
+    def __init__(self, store: Store, long_shots: Collection[Question] = (), person: int | None = None) -> None:
         self._store = store
-        self._doubts = read_doubts(store, long_shots, person)
+        self._open = read_questions(store, long_shots, person)
 
     def __len__(self) -> int:
-        return len(self._doubts)
+        return len(self._open)
 
     def questions(self, skip: int, limit: int) -> list[Match]:
         """First the possible links of people whom an analyst has worked on. Then whatever settles most."""
-        checked, worth = checked_people(self._store), _worths(self._store, self._doubts)
+        checked, worth = checked_people(self._store), _worths(self._store, self._open)
 
         def urgency(pair: Pair) -> tuple[bool, float]:
-            return bool(pair & checked) and self._doubts[pair].score >= POSSIBLE, worth[pair]
+            return bool(pair & checked) and self._open[pair].score >= POSSIBLE, worth[pair]
 
-        chosen = [self._doubts[pair] for pair in sorted(worth, key=urgency, reverse=True)[skip : skip + limit]]
+        chosen = [self._open[pair] for pair in sorted(worth, key=urgency, reverse=True)[skip : skip + limit]]
         seen = read_sightings(self._store, [key for each in chosen for key in (each.first, each.second)])
         return [Match(seen[each.first][1], seen[each.second][1], False, each.score, each.reasons) for each in chosen]
 
     def progress(self) -> Progress:
         people = self._store.db.execute(select(func.count(distinct(schema.members.c.person)))).scalar_one()
         answers = self._store.db.execute(select(func.count()).where(schema.decisions.c.kind != "name")).scalar_one()
-        in_doubt = {key for pair in self._doubts for key in pair}
-        return Progress(people, people - len(in_doubt), answers, sum(each.score for each in self._doubts.values()))
+        asked_about = {key for pair in self._open for key in pair}
+        return Progress(people, people - len(asked_about), answers, sum(each.score for each in self._open.values()))
 
 
-def look_further(store: Store) -> list[Doubt]:
+def look_further(store: Store) -> list[Question]:
     """The long shots that are most worth asking about."""
-    doubts = read_doubts(store, find_long_shots(store))
-    worth = _worths(store, doubts)
-    return [doubts[pair] for pair in sorted(worth, key=worth.__getitem__, reverse=True)[:MOST_LONG_SHOTS]]
+    questions = read_questions(store, find_long_shots(store))
+    worth = _worths(store, questions)
+    return [questions[pair] for pair in sorted(worth, key=worth.__getitem__, reverse=True)[:MOST_LONG_SHOTS]]
 
 
-def _worths(store: Store, doubts: dict[Pair, Doubt]) -> dict[Pair, float]:
+def _worths(store: Store, questions: dict[Pair, Question]) -> dict[Pair, float]:
     """In proportion to the pairs of detections that asking is expected to join."""
     members, tracklets = schema.members, schema.tracklets
     sizes = (
         select(members.c.person, func.sum(func.length(tracklets.c.steps)))
         .join(tracklets)
-        .where(among(members.c.person, {key for pair in doubts for key in pair}))
+        .where(among(members.c.person, {key for pair in questions for key in pair}))
         .group_by(members.c.person)
     )
     size = dict(store.db.execute(sizes).all())
-    return {pair: each.score * math.prod(size[key] for key in pair) for pair, each in doubts.items()}
+    return {pair: each.score * math.prod(size[key] for key in pair) for pair, each in questions.items()}

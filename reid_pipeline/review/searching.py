@@ -12,7 +12,7 @@ from reid_pipeline.review.people import read_sightings
 from reid_pipeline.search.searcher import LIKELY, Filters
 
 
-class Question(BaseModel):
+class SearchForm(BaseModel):
     photo: str = ""
     box: str = ""
     person: Id | None = None
@@ -35,7 +35,7 @@ class Found:
         return self.score >= LIKELY
 
 
-def answer(desk: Desk, asked: Question) -> list[Found]:
+def answer(desk: Desk, asked: SearchForm) -> list[Found]:
     if sum(map(bool, (asked.photo, asked.person, asked.tracklet))) != 1:
         raise ReidError("search by one of photo, person and tracklet")
     cameras = tuple(filter(None, asked.camera))

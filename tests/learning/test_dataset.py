@@ -10,7 +10,7 @@ from sqlalchemy import update
 import reid_pipeline
 from reid_pipeline import ReidError, write_dataset
 from reid_pipeline.gallery import audit, decisions, schema
-from reid_pipeline.gallery.doubts import Doubt
+from reid_pipeline.gallery.questions import Question
 from reid_pipeline.gallery.store import open_store
 from reid_pipeline.learning import dataset
 from reid_pipeline.learning.dataset_files import foreign_limits
@@ -129,7 +129,7 @@ def test_a_long_shot_keeps_someone_out_of_training(site, tmp_path, monkeypatch):
 
     def suspect(tested, others):
         first, *rest = (site.results.person(key).sightings[0].tracklets[0] for key in (tested, *others))
-        monkeypatch.setattr(dataset, "find_long_shots", lambda _: [Doubt(first, key, 0.01, {}) for key in rest])
+        monkeypatch.setattr(dataset, "find_long_shots", lambda _: [Question(first, key, 0.01, {}) for key in rest])
 
     train, test = sides("before")
     farthest = max(train, key=lambda key: abs(key - min(test)))  # Never seen with them.
@@ -145,23 +145,25 @@ def test_a_long_shot_keeps_someone_out_of_training(site, tmp_path, monkeypatch):
     st.sets(st.tuples(st.integers(1, 22), st.integers(1, 22)).filter(lambda pair: pair[0] != pair[1]), max_size=8),
     st.floats(0.1, 0.9),
 )
-def test_no_chain_of_doubts_crosses_the_split(cameras_of, doubts, share):
+def test_no_chain_of_questions_crosses_the_split(cameras_of, questions, share):
     people = [
         LabelledPerson(key, [LabelledTracklet(0, str(camera), False, False, 2) for camera in range(cameras)])
         for key, cameras in enumerate(cameras_of, 1)
     ]
-    kept = without_doubles(people, doubts)
+    kept = without_doubles(people, questions)
     ids = {person.id for person in kept}
-    assert not any(set(pair) <= ids for pair in doubts)
-    assert all(any(person.id in pair and set(pair) & ids for pair in doubts) for person in people if person not in kept)
+    assert not any(set(pair) <= ids for pair in questions)
+    assert all(
+        any(person.id in pair and set(pair) & ids for pair in questions) for person in people if person not in kept
+    )
     try:
-        train, test = split_people(kept, doubts, share, 0)
+        train, test = split_people(kept, questions, share, 0)
     except ReidError:
-        assert doubts or len(kept) < 4 or sum(person.crosses_cameras for person in kept) < 2
+        assert questions or len(kept) < 4 or sum(person.crosses_cameras for person in kept) < 2
         return
     reached = {person.id for person in test}
-    for _ in doubts:
-        reached |= {key for pair in doubts if set(pair) & reached for key in pair}
+    for _ in questions:
+        reached |= {key for pair in questions if set(pair) & reached for key in pair}
     assert not reached & {person.id for person in train} and len(train) + len(test) == len(kept)
     assert len(train) >= 2 and sum(person.crosses_cameras for person in test) >= 2
 

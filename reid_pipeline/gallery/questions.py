@@ -1,4 +1,4 @@
-"""The pairs of people who may be one, without those that decisions have settled, outright or by implication."""
+"""The open questions: pairs of people who may be one, and whom no decision settles, outright or by implication."""
 
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
@@ -21,7 +21,7 @@ Pair = frozenset[int]
 """Two people."""
 
 
-class Doubt(NamedTuple):
+class Question(NamedTuple):
     """A link between two tracklets that joins nothing yet."""
 
     first: int
@@ -30,31 +30,33 @@ class Doubt(NamedTuple):
     reasons: dict[str, float]
 
 
-def read_doubts(store: Store, long_shots: Collection[Doubt] = (), person: int | None = None) -> dict[Pair, Doubt]:
+def read_questions(
+    store: Store, long_shots: Collection[Question] = (), person: int | None = None
+) -> dict[Pair, Question]:
     """The likeliest open link between each two people, out of the stored possible links and `long_shots`."""
     links = schema.links.c
     stored = store.db.execute(select(links.first, links.second, links.score, links.reasons).where(~links.confident))
-    possible, further = _by_people(store, map(Doubt._make, stored)), _by_people(store, long_shots)
+    possible, further = _by_people(store, map(Question._make, stored)), _by_people(store, long_shots)
     ruled = ruled_apart(store)
     # Long shots come last, since their estimates knew more answers.
-    doubts = {
+    questions = {
         pair: each for pair, each in (possible | further).items() if pair not in ruled and person in {None, *pair}
     }
     # The linker has checked its own links, between people as they were before any confirmation.
     joined = confirmed_people(store)
-    impossible = _never_one(store, {key for pair in doubts if pair & joined or pair not in possible for key in pair})
-    return {pair: each for pair, each in doubts.items() if pair not in impossible}
+    impossible = _never_one(store, {key for pair in questions if pair & joined or pair not in possible for key in pair})
+    return {pair: each for pair, each in questions.items() if pair not in impossible}
 
 
-def find_long_shots(store: Store) -> list[Doubt]:
+def find_long_shots(store: Store) -> list[Question]:
     """Ask the linker again, now that it can learn from the answers, and take even unlikely links. Writes nothing."""
     rows = all_candidates(form_opinion(store), LEAST_CHANCE)
-    return [Doubt(row["first"], row["second"], row["score"], row["reasons"]) for row in rows]
+    return [Question(row["first"], row["second"], row["score"], row["reasons"]) for row in rows]
 
 
-def _by_people(store: Store, doubts: Iterable[Doubt]) -> dict[Pair, Doubt]:
+def _by_people(store: Store, questions: Iterable[Question]) -> dict[Pair, Question]:
     """The likeliest between each two people. Those within one person, or about nobody, are left out."""
-    rising = sorted(doubts, key=lambda each: (each.score, each.first, each.second))
+    rising = sorted(questions, key=lambda each: (each.score, each.first, each.second))
     person = people_of(store, {key for each in rising for key in (each.first, each.second)})
     ends = ((person.get(each.first), person.get(each.second), each) for each in rising)
     return {frozenset((one, other)): each for one, other, each in ends if one and other and one != other}
