@@ -13,7 +13,7 @@ from reid_pipeline.image_files import UnreadableImageError, read_image
 
 IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".webp"}
 
-Crop = Path | Callable[[], NDArray[np.uint8]]
+CropSource = Path | Callable[[], NDArray[np.uint8]]
 """An image file, or a function that returns RGB pixels (h, w, 3)."""
 
 
@@ -21,7 +21,7 @@ Crop = Path | Callable[[], NDArray[np.uint8]]
 class Sample:
     """One image of a person, or the crops of one tracklet in time order."""
 
-    crops: tuple[Crop, ...]
+    crops: tuple[CropSource, ...]
     person: int
     camera: int
     infrared: bool = False
@@ -39,7 +39,7 @@ class Trial:
     """Whether rank-k counts distinct people rather than samples."""
 
 
-def read_crop(crop: Crop) -> NDArray[np.uint8]:
+def read_crop(crop: CropSource) -> NDArray[np.uint8]:
     """RGB pixels (h, w, 3)."""
     if callable(crop):
         return crop()

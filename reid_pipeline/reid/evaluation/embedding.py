@@ -8,7 +8,7 @@ import numpy as np
 from reid_pipeline.geometry import unit
 from reid_pipeline.records import Floats, Pixels
 from reid_pipeline.reid.clips import dense_clips
-from reid_pipeline.reid.datasets.samples import Crop, Sample, read_crop
+from reid_pipeline.reid.datasets.samples import CropSource, Sample, read_crop
 from reid_pipeline.reid.spec import ModelSpec
 
 Sampling = Literal["dense", "single"]
@@ -29,7 +29,10 @@ class ClipEmbedder(Protocol):
 
 
 def embed_crops(
-    embedder: CropEmbedder, crops: Sequence[Crop], infrared: bool, on_done: Callable[[int], None] = lambda count: None
+    embedder: CropEmbedder,
+    crops: Sequence[CropSource],
+    infrared: bool,
+    on_done: Callable[[int], None] = lambda count: None,
 ) -> Floats:
     """BNNeck outputs (N, D). Only a few images are decoded at a time."""
     chunks = []
