@@ -10,6 +10,8 @@ from PIL import Image, ImageOps
 from reid_pipeline.errors import first_line
 from reid_pipeline.records import Pixels
 
+IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".webp"}
+
 
 class UnreadableImageError(Exception):
     """The message is the cause."""

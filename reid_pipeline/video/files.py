@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
+from reid_pipeline.image_files import IMAGE_SUFFIXES
 from reid_pipeline.video.container import is_video
-from reid_pipeline.video.images import IMAGE_SUFFIXES, sequences_among
+from reid_pipeline.video.images import sequences_among
 
 # A file with one of these endings counts even if it is broken, so that the report names it.
 _VIDEO_SUFFIXES = {".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".ts", ".mts", ".m2ts", ".mpg", ".mpeg", ".dav"}

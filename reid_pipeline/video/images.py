@@ -10,7 +10,7 @@ from statistics import median_low
 
 import av
 
-from reid_pipeline.image_files import UnreadableImageError, read_image
+from reid_pipeline.image_files import IMAGE_SUFFIXES, UnreadableImageError, read_image
 from reid_pipeline.records import NOT_RECORDED, UNDECODED, Coverage, Gap, Recording
 from reid_pipeline.settings import Analysis
 from reid_pipeline.video.container import UnreadableRecording, refuse_huge_frames
@@ -18,7 +18,6 @@ from reid_pipeline.video.frame import Frame, Scaler
 from reid_pipeline.video.names import read_name
 from reid_pipeline.video.sampling import DEFAULT_FPS, INTERRUPTED, assumed_rate, least_gap_s, slot, within_window
 
-IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".webp"}
 SEQUENCE_INFO = "seqinfo.ini"
 LEAST_IMAGES = 10
 _NUMBERED = re.compile(r"(.*?)([0-9]+)([^0-9]*)", re.DOTALL)
