@@ -5,15 +5,15 @@ from contextlib import suppress
 from typing import Any
 
 from reid_pipeline.gallery.store import Store
+from reid_pipeline.pipeline.live.wall import picture_path
 from reid_pipeline.reports.pictures import jpeg_address
-from reid_pipeline.reports.tables import file_stem
 
 
 def read_wall(store: Store) -> list[dict[str, Any]]:
     wall = []
     for camera in store.site.cameras:
         if camera.is_live:
-            path = (store.folder / "live" / f"{file_stem(camera.id)}.jpg").resolve()
+            path = picture_path(store.folder, camera.id).resolve()
             tile: dict[str, Any] = {"camera": camera.id, "picture": None, "age_s": None}
             # The run may stop at any moment, and a link must not lead out of its folder.
             with suppress(OSError):

@@ -11,10 +11,15 @@ import cv2
 from reid_pipeline.file_names import file_stem
 from reid_pipeline.video.frame import Frame
 
+FOLDER = "live"
 EVERY_S = 1.0
 
 Publish = Callable[[str, bytes], None]
 """Takes a camera's id and a JPEG."""
+
+
+def picture_path(run_folder: Path, camera: str) -> Path:
+    return run_folder / FOLDER / f"{file_stem(camera)}.jpg"
 
 
 def snapshots(publish: Publish) -> Callable[[str, Frame], None]:
@@ -30,13 +35,14 @@ def snapshots(publish: Publish) -> Callable[[str, Frame], None]:
 
 @contextmanager
 def wall(run_folder: Path) -> Iterator[Publish]:
-    folder = run_folder / "live"
+    folder = run_folder / FOLDER
     folder.mkdir(exist_ok=True)
 
     def publish(camera: str, jpeg: bytes) -> None:
-        draft = folder / f"{file_stem(camera)}.partial"
+        path = picture_path(run_folder, camera)
+        draft = path.with_suffix(".partial")
         draft.write_bytes(jpeg)
-        draft.replace(draft.with_suffix(".jpg"))
+        draft.replace(path)
 
     try:
         yield publish
