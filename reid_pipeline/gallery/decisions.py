@@ -14,7 +14,8 @@ from sqlalchemy import delete, func, insert, literal, select, tuple_, update
 from reid_pipeline.errors import ReidError
 from reid_pipeline.gallery import audit, schema
 from reid_pipeline.gallery.results import Person, Sighting, read_results, resolve_person
-from reid_pipeline.gallery.rulings import FIRST_STEP, SAME, decided_link, people_of, read_rulings, ruled_apart
+from reid_pipeline.gallery.rulings import FIRST_STEP, SAME, decided_link, read_rulings, ruled_apart
+from reid_pipeline.gallery.sightings import longest, read_sighting
 from reid_pipeline.gallery.store import Store, among, open_store
 
 LONGEST_NAME = 200
@@ -30,7 +31,7 @@ class Decision:
 
 def confirm(store: Store, first: int, second: int) -> Decision:
     """These two sightings show one person."""
-    return _join(store, "confirm", _sighting(store, first), _sighting(store, second))
+    return _join(store, "confirm", read_sighting(store, first), read_sighting(store, second))
 
 
 def merge(store: Store, person: int, other: int) -> Decision:
@@ -38,19 +39,19 @@ def merge(store: Store, person: int, other: int) -> Decision:
     people = [_person(store, each) for each in (person, other)]
     if people[0].id == people[1].id:
         raise ReidError(f"person {person} and person {other} are one already")
-    first, second = ((each, max(each.sightings, key=lambda seen: len(seen.steps))) for each in people)
+    first, second = ((each, longest(each)) for each in people)
     return _join(store, "merge", first, second)
 
 
 def reject(store: Store, first: int, second: int) -> Decision:
     """These two sightings show different people. If they were one person, the second leaves."""
-    (person, one), (other_person, other) = _sighting(store, first), _sighting(store, second)
+    (person, one), (other_person, other) = read_sighting(store, first), read_sighting(store, second)
     if one.id == other.id:
         raise ReidError("a sighting cannot differ from itself")
     if person.id == other_person.id:
         _detach(store, person, other)
     else:
-        _drop_links(store, _tracklets(person), _tracklets(other_person))
+        _drop_links(store, person.tracklets, other_person.tracklets)
     return _keep(
         store, "reject", f"sightings {one.id} and {other.id} are different people", one.tracklets, other.tracklets
     )
@@ -58,7 +59,7 @@ def reject(store: Store, first: int, second: int) -> Decision:
 
 def split(store: Store, tracklet: int) -> Decision:
     """This sighting shows someone else than the rest of its person."""
-    person, sighting = _sighting(store, tracklet)
+    person, sighting = read_sighting(store, tracklet)
     rest = _detach(store, person, sighting)
     return _keep(store, "split", f"sighting {sighting.id} is not person {person.id}", sighting.tracklets, rest)
 
@@ -69,7 +70,7 @@ def name(store: Store, person: int, text: str) -> Decision:
     if text.isdecimal():
         raise ReidError(f"a name of digits alone would be taken for an id: write something like 'badge {text}'")
     found = _person(store, person)
-    return _keep(store, "name", f"person {found.id} {'named' if text else 'unnamed'}", _tracklets(found), (), text)
+    return _keep(store, "name", f"person {found.id} {'named' if text else 'unnamed'}", found.tracklets, (), text)
 
 
 def undo(store: Store) -> Decision | None:
@@ -112,13 +113,13 @@ def _join(store: Store, kind: str, first: tuple[Person, Sighting], second: tuple
                 raise ReidError(f"sightings {a.id} and {b.id} were in {a.camera} at once: split off a wrong one first")
         leader, follower = sorted((person.id, other_person.id))
         people, members = schema.people, schema.members
-        _drop_links(store, _tracklets(person), _tracklets(other_person))
+        _drop_links(store, person.tracklets, other_person.tracklets)
         store.db.execute(update(members).where(members.c.person == follower).values(person=leader))
         store.db.execute(
             update(people).where((people.c.id == follower) | (people.c.leader == follower)).values(leader=leader)
         )
         for ruled in ruled_out(store, leader):
-            _drop_links(store, _tracklets(person) + _tracklets(other_person), _tracklets(_person(store, ruled)))
+            _drop_links(store, person.tracklets + other_person.tracklets, _person(store, ruled).tracklets)
     _drop_links(store, one.tracklets, other.tracklets)
     store.db.execute(insert(schema.links), decided_link(one.tracklets[0], other.tracklets[0]))
     return _keep(store, kind, f"sightings {one.id} and {other.id} are one person", one.tracklets, other.tracklets)
@@ -133,7 +134,7 @@ def _seen_at_once(a: Sighting, b: Sighting) -> bool:
 def _detach(store: Store, person: Person, sighting: Sighting) -> list[int]:
     """Make a sighting a person of its own. Gives the tracklets that stay."""
     leaving = set(sighting.tracklets)
-    if not (rest := [key for key in _tracklets(person) if key not in leaving]):
+    if not (rest := [key for key in person.tracklets if key not in leaving]):
         raise ReidError(f"person {person.id} has no other sighting")
     for ruling in read_rulings(store, SAME):
         if leaving & (tied := {*ruling.sides[0], *ruling.sides[1]}) and tied - leaving:
@@ -187,14 +188,3 @@ def _keep(
 
 def _person(store: Store, person: int) -> Person:
     return read_results(store, [resolve_person(store, person)]).people[0]
-
-
-def _sighting(store: Store, tracklet: int) -> tuple[Person, Sighting]:
-    if not (key := people_of(store, [tracklet]).get(tracklet)):
-        raise ReidError("that sighting belongs to no person: it may be a glimpse, erased, or not linked yet")
-    person = _person(store, key)
-    return person, next(sighting for sighting in person.sightings if tracklet in sighting.tracklets)
-
-
-def _tracklets(person: Person) -> list[int]:
-    return [key for sighting in person.sightings for key in sighting.tracklets]

@@ -68,6 +68,10 @@ class Person:
     def cameras(self) -> list[str]:
         return list(dict.fromkeys(sighting.camera for sighting in self.sightings))
 
+    @property
+    def tracklets(self) -> list[int]:
+        return [key for sighting in self.sightings for key in sighting.tracklets]
+
 
 @dataclass(frozen=True)
 class Match:

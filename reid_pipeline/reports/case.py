@@ -113,7 +113,7 @@ def _source(store: Store, recording: StoredRecording) -> Source:
 def _possible_links(store: Store, person: Person) -> list[Match]:
     """The likeliest to each other person, with this person's sighting first."""
     links, members = schema.links, schema.members
-    own = [key for sighting in person.sightings for key in sighting.tracklets]
+    own = person.tracklets
     people = {person.id}
     for near, far in ((links.c.first, links.c.second), (links.c.second, links.c.first)):
         ends = select(members.c.person).join(links, far == members.c.tracklet).where(among(near, own))

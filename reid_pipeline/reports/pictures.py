@@ -32,8 +32,7 @@ class Pictures:
         self._of_tracklet = defaultdict(list)
         crops = select(schema.crops)
         if person:
-            own = [key for sighting in person.sightings for key in sighting.tracklets]
-            crops = crops.where(among(schema.crops.c.tracklet, own))
+            crops = crops.where(among(schema.crops.c.tracklet, person.tracklets))
         for key, tracklet, offset_s, quality in store.db.execute(crops):
             self._of_tracklet[tracklet].append(Picture(key, offset_s, quality))
 

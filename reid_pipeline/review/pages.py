@@ -12,6 +12,7 @@ from jinja2 import ChoiceLoader, PackageLoader
 from reid_pipeline.errors import ReidError
 from reid_pipeline.gallery.decisions import LONGEST_NAME, history
 from reid_pipeline.gallery.results import resolve_person
+from reid_pipeline.gallery.sightings import longest, read_sighting, read_sightings
 from reid_pipeline.gallery.store import Store, open_store
 from reid_pipeline.reports.case import write_case_report
 from reid_pipeline.reports.html import route, templates
@@ -29,7 +30,7 @@ router = APIRouter()
 _templates = templates().overlay(
     loader=ChoiceLoader([PackageLoader("reid_pipeline.review"), PackageLoader("reid_pipeline.reports")])
 )
-_templates.globals.update(route=route, longest=people.longest, PAGE=people.PAGE, LONGEST_NAME=LONGEST_NAME)
+_templates.globals.update(route=route, longest=longest, PAGE=people.PAGE, LONGEST_NAME=LONGEST_NAME)
 
 
 def render(request: Request, page: str, store: Store | None = None, status: int = 200, **values: Any) -> HTMLResponse:
@@ -97,7 +98,7 @@ def queue(request: Request, desk: TheDesk, skip: Count = 0, person: Id | None = 
         skip = skip if skip < len(waiting) else 0
         links, progress = waiting.questions(skip, 1 + LINKS_AHEAD), None if person else waiting.progress()
         ends = (links[0].first, links[0].second) if links else ()
-        sides = [people.read_sighting(store, sighting.tracklets[0]) for sighting in ends]
+        sides = [read_sighting(store, sighting.tracklets[0]) for sighting in ends]
         return render(
             request,
             "queue",
@@ -117,7 +118,7 @@ def compare(request: Request, desk: TheDesk, person: Id, other: str) -> HTMLResp
         pair = [people.read_person(store, each)[0] for each in (person, other)]
         if pair[0].id == pair[1].id:
             raise ReidError(f"both are person {pair[0].id}")
-        return render(request, "compare", store, sides=[(each, people.longest(each)) for each in pair])
+        return render(request, "compare", store, sides=[(each, longest(each)) for each in pair])
 
 
 @router.get("/photos/{id}")
@@ -134,7 +135,7 @@ def search(request: Request, desk: TheDesk, asked: Annotated[SearchForm, Query()
     with open_store(desk.folder) as store:
         subject = None
         if asked.tracklet:
-            subject = people.read_sightings(store, [asked.tracklet]).get(asked.tracklet)
+            subject = read_sightings(store, [asked.tracklet]).get(asked.tracklet)
         elif asked.person:
             one, standing = people.read_person(store, asked.person)
             subject = one, people.reference_sighting(one, standing, None)

@@ -9,7 +9,8 @@ from sqlalchemy import func, select
 from reid_pipeline.errors import ReidError
 from reid_pipeline.gallery import schema
 from reid_pipeline.gallery.results import Person, Results, Sighting, read_results, resolve_person
-from reid_pipeline.gallery.rulings import confirmed_people, names, people_of
+from reid_pipeline.gallery.rulings import confirmed_people, names
+from reid_pipeline.gallery.sightings import longest
 from reid_pipeline.gallery.store import Store, among
 from reid_pipeline.reports.pictures import Pictures
 from reid_pipeline.reports.standing import Standing, standings
@@ -61,22 +62,6 @@ def checked_people(store: Store) -> set[int]:
 def read_person(store: Store, id_or_name: int | str) -> tuple[Person, Standing]:
     results = read_results(store, [resolve_person(store, id_or_name)])
     return results.people[0], standings(results)[results.people[0].id]
-
-
-def read_sightings(store: Store, tracklets: list[int]) -> dict[int, tuple[Person, Sighting]]:
-    """By tracklet. Those that belong to nobody are left out."""
-    people = read_results(store, {key for key in people_of(store, tracklets).values() if key}).people
-    return {key: (person, each) for person in people for each in person.sightings for key in each.tracklets}
-
-
-def read_sighting(store: Store, tracklet: int) -> tuple[Person, Sighting]:
-    if not (found := read_sightings(store, [tracklet]).get(tracklet)):
-        raise ReidError("that sighting belongs to no person: it may be a glimpse, erased, or not linked yet")
-    return found
-
-
-def longest(person: Person) -> Sighting:
-    return max(person.sightings, key=lambda sighting: len(sighting.steps))
 
 
 def reference_sighting(person: Person, standing: Standing, tracklet: int | None) -> Sighting:

@@ -6,9 +6,9 @@ from pydantic import BaseModel, Field
 
 from reid_pipeline.errors import ReidError
 from reid_pipeline.gallery.results import Person, Sighting
+from reid_pipeline.gallery.sightings import read_sightings
 from reid_pipeline.gallery.store import open_store
 from reid_pipeline.review.desk import Desk, Id
-from reid_pipeline.review.people import read_sightings
 from reid_pipeline.search.searcher import LIKELY, Filters
 
 
