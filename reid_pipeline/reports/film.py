@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from fractions import Fraction
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 import av
@@ -39,6 +39,7 @@ class Film:
         self._stream = container.add_stream("libx264", rate=MOST_FPS, options={"crf": "21", "preset": "veryfast"})
         self._stream.width, self._stream.height = self.width, self.height + 2 * self._line
         self._stream.time_base = self._stream.codec_context.time_base = _TICK
+        self._stream.thread_type = "AUTO"
         self._tick = -1
 
     @property
@@ -67,10 +68,10 @@ class Film:
             draw.rectangle((x0, y0, x1, y1), outline=colour, width=2)
             if text := self._shortened(label, self.width / 4):
                 place = x0 + 2, max(y0 - self._line * 0.85, 0)
-                draw.text(place, text, colour, self._font, stroke_width=2, stroke_fill="black")
+                _write(image, place, text, colour, self._font, "la", outline=2)
         for row, (text, colour) in enumerate(caption):
             place = 8, self.height + (row + 0.5) * self._line
-            draw.text(place, self._shortened(text, self.width - 16), colour, self._font, "lm")
+            _write(image, place, self._shortened(text, self.width - 16), colour, self._font, "lm")
         self._encode(image, time_s)
 
     def card(self, lines: Sequence[tuple[str, Colour]], seconds: float) -> None:
@@ -112,6 +113,30 @@ def time_and_file(results: Results, recording: StoredRecording, offset_s: float)
     if recording.start and (moment := results.start_of(replace(recording, start=later(recording.start, offset_s)))):
         when = clock(moment)
     return f"{when} · {offset_s:.1f} s in {recording.name}"
+
+
+def _write(
+    image: Image.Image,
+    place: tuple[float, float],
+    text: str,
+    colour: Colour,
+    font: ImageFont.FreeTypeFont,
+    anchor: str,
+    outline: int = 0,
+) -> None:
+    left, top, tile = _lettering(text, colour, font, anchor, outline)
+    image.paste(tile, (round(place[0]) + left, round(place[1]) + top), tile)
+
+
+@lru_cache(256)
+def _lettering(
+    text: str, colour: Colour, font: ImageFont.FreeTypeFont, anchor: str, outline: int
+) -> tuple[int, int, Image.Image]:
+    """Kept, because drawing letters takes longer than encoding the frame."""
+    left, top, right, bottom = map(int, font.getbbox(text, anchor=anchor, stroke_width=outline))
+    tile = Image.new("RGBA", (right - left, bottom - top))
+    ImageDraw.Draw(tile).text((-left, -top), text, colour, font, anchor, stroke_width=outline, stroke_fill="black")
+    return left, top, tile
 
 
 @cache

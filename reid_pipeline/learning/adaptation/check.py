@@ -3,19 +3,18 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from reid_pipeline.geometry import unit
 from reid_pipeline.learning.adaptation.material import Labels, Material
+from reid_pipeline.pairs import grouped
 from reid_pipeline.records import Floats, Ints
 from reid_pipeline.reid.datasets.samples import Sample, Trial
-from reid_pipeline.reid.evaluation.metrics import distance_rows, score_trial
+from reid_pipeline.reid.evaluation.metrics import score_trial
 
 HELD_OUT_EVERY = 5
 MANY_PEOPLE = 25
 """From this many on, whole people are held out, which shows what happens to people who come later."""
-LEAST_QUERIES = 10
+LEAST_QUERIES, MOST_QUERIES = 10, 2000
 
 
 @dataclass(frozen=True)
@@ -35,34 +34,45 @@ class Comparison:
 
 def hold_out(material: Material, labels: Labels) -> np.ndarray:
     """For each crop, whether it is kept from training."""
-    person = labels.person[material.row]
-    owner = person if len(set(person[material.clear])) >= MANY_PEOPLE else material.row
-    owners = np.random.default_rng(0).permutation(np.unique(owner[material.clear]))
-    return np.isin(owner, owners[::HELD_OUT_EVERY])
+    rows = np.unique(material.row[material.clear])
+    people = np.unique(labels.person[rows])
+    if len(people) >= MANY_PEOPLE:
+        return np.isin(labels.person[material.row], np.random.default_rng(0).permutation(people)[::HELD_OUT_EVERY])
+    # Otherwise some tracklets of everyone who has several, so that no one person decides.
+    chosen = [rows[own[1::HELD_OUT_EVERY]] for own in grouped(labels.person[rows]).values()]
+    return np.isin(material.row, np.concatenate([rows[:0], *chosen]))
 
 
 def compare(material: Material, held_out: np.ndarray, before: Candidate, after: Candidate) -> Comparison | None:
     """How well held-out crops find their person. None if too few have anyone to find.
 
-    Either side's own links would flatter it, so the links of both count as true.
+    Only the links from before count as true, or an embedder could gain by confusing strangers.
     """
     crops = np.flatnonzero(material.clear)
-    person = _joined(before.labels.person, after.labels.person)[material.row[crops]]
+    rows, known = material.row[crops], before.labels.person
+    person, camera = known[rows], material.seen.camera[rows]
+    new_links = np.array([np.arange(len(known)), after.labels.person])
+    may_be_one = known[np.hstack([np.array(before.labels.may_be_one), new_links])]
     # A query ignores what shares its person and place: its camera if that leaves enough to find, else its tracklet.
-    for across_cameras, place in ((True, material.seen.camera[material.row[crops]]), (False, material.row[crops])):
-        places = np.bincount(np.unique([person, place], axis=1)[0], minlength=len(material.seen))
+    for across_cameras, place in ((True, camera), (False, rows)):
+        places = np.bincount(np.unique([person, place], axis=1)[0], minlength=len(known))
         queries = np.flatnonzero(held_out[crops] & (places[person] > 1))
-        if len(queries) >= LEAST_QUERIES:
-            samples = [Sample((), *pair) for pair in zip(person.tolist(), place.tolist(), strict=True)]
-            trial = Trial([samples[query] for query in queries], samples)
-            sides = (unit(side.embeddings[crops]) for side in (before, after))
-            first, second = (score_trial(trial, distance_rows(each[queries], each))["mAP"] for each in sides)
-            return Comparison(first, second, len(queries), across_cameras)
+        if len(queries := queries[:: len(queries) // MOST_QUERIES + 1]) < LEAST_QUERIES:
+            continue
+        unknown = []
+        for own in person[queries]:
+            # Finding someone who may be this person too is no mistake, as in a camera that missed their link.
+            stranger = np.isin(person, _partners(own, known[material.together]))
+            if across_cameras:
+                stranger |= np.isin(camera, camera[person == own]) & ~np.isin(person, _partners(own, may_be_one))
+            unknown.append(~stranger & (person != own))
+        samples = [Sample((), *pair) for pair in zip(person.tolist(), place.tolist(), strict=True)]
+        trial, scores = Trial([samples[query] for query in queries], samples), []
+        for vectors in (unit(side.embeddings[crops]) for side in (before, after)):
+            scores.append(score_trial(trial, np.where(unknown, np.inf, -vectors[queries] @ vectors.T))["mAP"])
+        return Comparison(scores[0], scores[1], len(queries), across_cameras)
     return None
 
 
-def _joined(first: Ints, second: Ints) -> Ints:
-    """Both give each row the lowest row of its person."""
-    rows = np.tile(np.arange(len(first)), 2)
-    graph = coo_array((np.ones(len(rows)), (rows, np.r_[first, second])), shape=(len(first), len(first)))
-    return connected_components(graph, directed=False)[1]
+def _partners(own: int, pairs: Ints) -> Ints:
+    return pairs[::-1][pairs == own]

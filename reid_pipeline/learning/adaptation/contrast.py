@@ -1,14 +1,16 @@
-"""Contrastive learning against a memory of cluster centres, as in OIM and Cluster Contrast, on doubtful labels."""
+"""Contrastive learning against a memory of cluster centres, as in OIM and Cluster Contrast, on unsure labels."""
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from reid_pipeline.geometry import unit
 from reid_pipeline.reid.model import AGW
 from reid_pipeline.reid.training.config import TrainingConfig
 from reid_pipeline.reid.training.objective import Objective
 
-TEMPERATURE = 0.07
+TEMPERATURE = 0.15
 MEMORY_RATE = 0.1
 """How far each crop moves its cluster's centre."""
 DISTRUSTED_SHARE = 0.1
@@ -31,19 +33,19 @@ class ContrastObjective(Objective):
         self,
         model: AGW,
         config: TrainingConfig,
-        centres: Tensor,
-        camera: Tensor,
-        same: Tensor,
-        different: Tensor,
-        trusted: Tensor,
+        centres: np.ndarray,
+        camera: np.ndarray,
+        same: np.ndarray,
+        different: np.ndarray,
+        trusted: np.ndarray,
     ) -> None:
-        """All have a row for each cluster. `same` and `different` are square; a pair in doubt is neither."""
+        """All have a row for each cluster. `same` and `different` are square; an unsure pair is neither."""
         super().__init__(model, config)
-        tables = {"centres": F.normalize(centres), "same": same, "different": different, "trusted": trusted}
-        for name, table in (tables | {"one_camera": (camera[:, None] == camera).float()}).items():
-            self.register_buffer(name, table)
+        tables = {"centres": unit(centres), "same": same, "different": different, "trusted": trusted}
+        for name, table in (tables | {"one_camera": (camera[:, None] == camera).astype(np.float32)}).items():
+            self.register_buffer(name, torch.tensor(table))
         # The early stages cost the most to train, and hold what carries over to people who were not seen.
-        for part in (model.stem, model.layer1, model.layer2, model.NL_2):
+        for part in (model.stem, model.layer1, model.layer2, model.NL_2, model.reduction):
             part.requires_grad_(False)
 
     def train(self, mode: bool = True) -> "ContrastObjective":

@@ -6,20 +6,22 @@ from functools import cached_property
 import numpy as np
 
 from reid_pipeline.errors import ReidError
-from reid_pipeline.gallery.crops import StoredCrop, read_crops
+from reid_pipeline.gallery.crops import read_crops
 from reid_pipeline.gallery.linking.gallery import link_embedded, ruled_rows
 from reid_pipeline.gallery.linking.knowledge import ignored
 from reid_pipeline.gallery.linking.projection import fit_projection, sample_rows
 from reid_pipeline.gallery.linking.reels import Reels
-from reid_pipeline.gallery.observations import Observations, read_observations, read_views
+from reid_pipeline.gallery.observations import Observations, read_observations
 from reid_pipeline.gallery.rulings import SAME
 from reid_pipeline.gallery.store import Store
 from reid_pipeline.geometry import unit
+from reid_pipeline.learning.adaptation.more_crops import cut_more
 from reid_pipeline.pairs import rows_of
-from reid_pipeline.records import Floats, Ints
+from reid_pipeline.records import Crop, Floats, Ints
 
 STRETCH_S = 600.0
 """A large gallery is sampled in stretches of time, so that a person's way through the cameras stays whole."""
+ENOUGH_CROPS = 600
 CLEAR_QUALITY = 0.3
 """Poorer crops show half a person, or two."""
 
@@ -31,20 +33,19 @@ class Labels:
     may_be_one: tuple[Ints, Ints]
     """Pairs of people with a possible link."""
     confirmed: Ints
-    """People whom an analyst joined."""
+    """Tracklets that an analyst joined."""
 
 
 @dataclass(frozen=True)
 class Material:
     seen: Observations
-    crops: list[StoredCrop]
+    crops: list[Crop]
     row: Ints
     """Each crop's tracklet in `seen`. The crops are in that order."""
-    stored: Floats
-    """The crops' embeddings, as the gallery has them."""
 
     @classmethod
-    def read(cls, store: Store, most_crops: int) -> "Material":
+    def read(cls, store: Store, most_crops: int, until_s: float) -> "Material":
+        """No more video is opened after `until_s`, on the monotonic clock."""
         seen = read_observations(store)
         if not len(seen) or not len(seen := seen.only(~ignored(seen, store.site) & ~seen.infrared)):
             raise ReidError(f"{store.folder} holds nobody who was seen in colour, so there is nothing to adapt to")
@@ -55,9 +56,12 @@ class Material:
         chosen = order[np.cumsum(np.ceil(seen.weight[order]).clip(1)) <= most_crops]
         seen = seen.only(np.isin(np.arange(len(seen)), chosen))
         row_of = {key: row for row, key in enumerate(seen.ids.tolist())}
-        crops = sorted(read_crops(store, row_of), key=lambda crop: row_of[crop.tracklet])
-        rows = np.array([row_of[crop.tracklet] for crop in crops])
-        return cls(seen, crops, rows, np.concatenate(read_views(store, seen.ids)))
+        found = [(row_of[x.tracklet], Crop(x.offset_s, x.quality, x.pixels())) for x in read_crops(store, row_of)]
+        if len(found) < ENOUGH_CROPS:
+            more = cut_more(store, seen, ENOUGH_CROPS - len(found), until_s)
+            found += [(row, crop) for row, crop in more if crop.quality >= CLEAR_QUALITY]
+        found.sort(key=lambda each: each[0])
+        return cls(seen, [crop for _, crop in found], np.array([row for row, _ in found]))
 
     @cached_property
     def cameras(self) -> list[str]:
@@ -68,13 +72,21 @@ class Material:
     def clear(self) -> np.ndarray:
         return np.array([crop.quality for crop in self.crops]) >= CLEAR_QUALITY
 
+    @cached_property
+    def together(self) -> Ints:
+        """(2, pairs): tracklets that one camera saw at once."""
+        return np.array(rows_of(Reels(self.seen).seen_together()))
+
+    def by_tracklet(self, embeddings: Floats, used: np.ndarray | slice = slice(None)) -> list[Floats]:
+        return np.split(embeddings[used], np.flatnonzero(np.diff(self.row[used])) + 1)
+
     def label(self, store: Store, embeddings: Floats) -> Labels:
         """Link as a run does: by looks, motion, time and place, and bound by who was seen together and by decisions."""
-        seen, views = self.seen, np.split(embeddings, np.flatnonzero(np.diff(self.row)) + 1)
+        seen, views = self.seen, self.by_tracklet(embeddings)
         sample = sample_rows(seen.weight)
         projection = fit_projection([views[row] for row in sample], seen.weight[sample])
         vectors = unit(np.stack([each.mean(0) for each in views])) @ projection.basis
         merged = link_embedded(store, seen, vectors, projection.damping).merged
         first, second = rows_of(merged.possible.candidates["origin"])
         joined = [row for sides in ruled_rows(store, seen, SAME) for side in sides for row in side]
-        return Labels(merged.group, (merged.group[first], merged.group[second]), merged.group[np.array(joined, int)])
+        return Labels(merged.group, (merged.group[first], merged.group[second]), np.array(joined, int))

@@ -1,20 +1,24 @@
-"""Adapt in two stages, and keep each only if held-out tracklets show a gain."""
+"""Adapt in three stages, and keep each only if held-out tracklets show a gain."""
 
 import time
 from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-from rich.console import Console
 from rich.progress import Progress
 
 from reid_pipeline.errors import ReidError
+from reid_pipeline.gallery import audit
 from reid_pipeline.gallery.store import open_store
 from reid_pipeline.learning.adaptation.check import Candidate, Comparison, compare, hold_out
+from reid_pipeline.learning.adaptation.damping import fit_damping, fold_damping
 from reid_pipeline.learning.adaptation.material import Material
 from reid_pipeline.learning.adaptation.tuning import tune
 from reid_pipeline.pairs import best_of_each
+from reid_pipeline.pipeline.progress import progress_display
 from reid_pipeline.records import Floats, Pixels
 from reid_pipeline.reid.catalog import resolve_embedder
 from reid_pipeline.reid.checkpoints import load_model, save_model
@@ -28,6 +32,7 @@ CROPS_PER_MINUTE, MOST_CROPS = 400, 20_000
 LEAST_PEOPLE = 4
 LEAST_GAIN = 0.5
 """In points of mAP."""
+READING_SHARE = 0.2
 CONVERSION_S = 20.0
 CROPS_AT_ONCE = 256
 
@@ -70,28 +75,35 @@ def adapt(
     until_s, folder = time.monotonic() + 60 * minutes, Path(run).expanduser()
     with new_file(Path(to).expanduser(), (".safetensors",), overwrite) as draft:
         with open_store(folder) as store:
-            material = Material.read(store, min(round(CROPS_PER_MINUTE * minutes), MOST_CROPS))
+            material = Material.read(
+                store, min(round(CROPS_PER_MINUTE * minutes), MOST_CROPS), until_s - 60 * minutes * (1 - READING_SHARE)
+            )
             weights = resolve_embedder(embedder or store.site.analysis.embedder)
             own = store.fact("models")["embedder"]
+        if Path(to).expanduser().resolve() == weights.resolve():
+            raise ReidError(f"{to} holds the run's own weights, which it needs until it is moved: choose another name")
         loaded = Embedder(weights, device)
         if loaded.record.fingerprint != own["fingerprint"]:
             raise ReidError(f"{weights.name} did not make this run: name its {own['name']} with --embedder")
         if weights.suffix.lower() == ".onnx" or loaded.spec.two_stream or loaded.spec.clip_length > 1:
             raise ReidError(f"{weights.name} cannot be adapted: that takes an image model's own weights, with one stem")
-        with Progress(console=Console(stderr=True), transient=True, disable=not progress) as bars:
-            return _Adapter(folder, material, device, bars).adapt(weights, loaded, draft, until_s)
+        with progress_display(progress) as bars:
+            stages = _Adapter(folder, material, loaded, device, bars).adapt(weights, draft, until_s)
+        audit.record(folder, "adapt", to=str(Path(to).expanduser().absolute()), crops=len(material.crops))
+    return stages
 
 
 class _Adapter:
-    def __init__(self, folder: Path, material: Material, device: str, bars: Progress) -> None:
+    def __init__(self, folder: Path, material: Material, embedder: Embedder, device: str, bars: Progress) -> None:
         self._folder, self._material, self._device, self._bars = folder, material, device, bars
-        self._pixels = [crop.pixels() for crop in material.crops]
-        self._best = self._candidate(material.stored)
+        self._pixels = [crop.pixels for crop in material.crops]
+        self._embedder = embedder
+        self._best = self._candidate(self._embed(embedder, self._corrected(embedder.spec.cameras)))
         self._held_out = hold_out(material, self._best.labels)
         self._stages: list[Stage] = []
 
-    def adapt(self, weights: Path, embedder: Embedder, draft: Path, until_s: float) -> list[Stage]:
-        material, used = self._material, self._material.clear & ~self._held_out
+    def adapt(self, weights: Path, draft: Path, until_s: float) -> list[Stage]:
+        material, embedder, used = self._material, self._embedder, self._material.clear & ~self._held_out
         if (people := len(set(self._best.labels.person[material.row[used]]))) < LEAST_PEOPLE:
             raise Declined(f"adapting needs {LEAST_PEOPLE} clearly seen people to learn from, and the run has {people}")
         self._compare(self._best)
@@ -102,24 +114,20 @@ class _Adapter:
                 corrections, pixels = found, corrected
 
         model = slim(load_model(weights))
-        model.spec = spec = model.spec.model_copy(update={"cameras": corrections})
+        model.spec = model.spec.model_copy(update={"cameras": corrections})
         until_s -= CONVERSION_S + 1.5 * len(pixels) * _seconds_per_crop(embedder, pixels)
-        bar = self._bars.add_task("Fine-tuning", total=1)
+        advance = partial(self._bars.update, self._bars.add_task("Fine-tuning", total=1))
         tuned, shown = tune(
-            model,
-            material,
-            pixels,
-            self._best,
-            used,
-            until_s,
-            self._device,
-            lambda x: self._bars.update(bar, completed=x),
+            deepcopy(model), material, pixels, self._best, used, until_s, self._device, lambda x: advance(completed=x)
         )
         save_model(tuned, draft)
-        if not self._try("Fine-tuning", f"{shown:,} crops shown", self._embed(Embedder(draft, self._device), pixels)):
-            untuned = slim(load_model(weights))
-            untuned.spec = spec
-            save_model(untuned, draft)
+        if self._try("Fine-tuning", f"{shown:,} crops shown", self._embed(Embedder(draft, self._device), pixels)):
+            model = tuned
+
+        damping = fit_damping(material, embeddings := self._best.embeddings, used)
+        if self._try("Pose damping", f"{used.sum():,} crops", embeddings @ damping):
+            fold_damping(model, fit_damping(material, embeddings, material.clear))  # Now from all of them.
+        save_model(model, draft)
         if not any(stage.kept for stage in self._stages):
             found_text = " ".join(map(str, self._stages))
             raise Declined(f"adapting gained nothing, so keep the weights that the run has. {found_text}")

@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
-import torch
 
 from reid_pipeline.geometry import unit
 from reid_pipeline.learning.adaptation.check import Candidate
@@ -22,11 +21,12 @@ from reid_pipeline.reid.training.trainer import Trainer
 
 CLUSTERS_AT_ONCE, CROPS_OF_EACH = 8, 2
 STEPS_BETWEEN_CLOCK_CHECKS = 5
-MOST_PASSES = 8
+MOST_PASSES = 4
 """More would learn these people by heart."""
+# With batch norms frozen nothing rescales a step, so the usual fine-tuning rates wreck the network.
 RECIPE = {
     "augmentation": {"erase": 0.25, "zoom": 0.3, "colour": 0.3, "blur": 0.2},
-    "optimiser": {"rate": 3e-5, "weight_decay": 0, "weight_averaging": 0.98},
+    "optimiser": {"rate": 6e-6, "weight_decay": 0, "weight_averaging": 0.98},
     "schedule": {"warmup_epochs": 0, "step_epochs": []},
 }
 
@@ -55,22 +55,22 @@ def tune(
         [labels.person[rows], material.seen.camera[rows]], return_inverse=True, axis=1
     )
     same = person[:, None] == person
-    in_doubt = np.zeros_like(same)
+    unsure = np.zeros_like(same)
     for first, second in zip(*labels.may_be_one, strict=True):
-        in_doubt[np.ix_(person == first, person == second)] = True
+        unsure[np.ix_(person == first, person == second)] = True
     tables = (
         summed(unit(start.embeddings[crops]), cluster).astype(np.float32),
         camera,
         same,
-        ~(same | in_doubt | in_doubt.T),
-        np.isin(person, labels.confirmed),
+        ~(same | unsure | unsure.T),
+        np.isin(np.arange(len(person)), cluster[np.isin(rows, labels.confirmed)]),
     )
     batch = {"people": min(CLUSTERS_AT_ONCE, len(person)), "samples": CROPS_OF_EACH}
     config = TrainingConfig.model_validate(RECIPE | {"model": model.spec, "batch": batch})
     samples = [Sample((pixels[crop].copy,), own, 0) for crop, own in zip(crops, cluster.tolist(), strict=True)]
     steps: list[int] = []
     with training_device(device) as chosen:
-        objective = ContrastObjective(model, config, *map(torch.from_numpy, tables))
+        objective = ContrastObjective(model, config, *tables)
         trainer = Trainer(objective, _ShortEpochs(samples, config, chosen))
         began_s, done, shown = time.monotonic(), 0.0, 0
         while done < 1:
