@@ -68,6 +68,8 @@ class Destination:
             if not site.analysis.embedder and store.fact("site"):
                 analysis = site.analysis.model_copy(update={"embedder": store.site.analysis.embedder})
                 site = site.model_copy(update={"analysis": analysis})
+            if site.retention is None and store.fact("inputs", {}).keys() - {self.input}:  # Another input's may hold.
+                site = site.model_copy(update={"retention": store.site.retention})
             store.set_fact("title", store.fact("title", self.title))
             store.set_fact("inputs", store.fact("inputs", {}) | {self.input: self._sources(site)})
             store.set_fact("models", store.fact("models", {role: asdict(model) for role, model in models.items()}))

@@ -1,4 +1,5 @@
 import base64
+import shutil
 import time
 
 import pytest
@@ -86,3 +87,13 @@ def test_retention_counts_from_when_footage_was_stored(run, cameras, monkeypatch
     later_s = time.time() + 49 * 3600
     monkeypatch.setattr(time, "time", lambda: later_s)
     assert reid_pipeline.run(cameras=cameras, out=run).results.people == []
+
+
+def test_added_footage_does_not_lift_retention(run, cameras, two_cameras, tmp_path):
+    cameras.write_text(cameras.read_text() + "retention: 2 days\n")
+    reid_pipeline.link(run, cameras=cameras)
+    shutil.copy(two_cameras / "door.mp4", tmp_path / "gate.mp4")
+    (tmp_path / "more.yaml").write_text("cameras: [{id: gate, source: gate.mp4}]")
+    reid_pipeline.run(cameras=tmp_path / "more.yaml", out=run, add=True)
+    with open_store(run) as store:
+        assert store.site.retention.days == 2

@@ -67,7 +67,7 @@ def tune(
     )
     batch = {"people": min(CLUSTERS_AT_ONCE, len(person)), "samples": CROPS_OF_EACH}
     config = TrainingConfig.model_validate(RECIPE | {"model": model.spec, "batch": batch})
-    samples = [Sample((pixels[crop].copy,), own, 0) for crop, own in zip(crops, cluster.tolist(), strict=True)]
+    samples = [Sample((pixels[crop].copy,), own, 0) for crop, own in zip(crops.tolist(), cluster.tolist(), strict=True)]
     steps: list[int] = []
     with training_device(device) as chosen:
         objective = ContrastObjective(model, config, *tables)
