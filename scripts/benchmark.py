@@ -16,6 +16,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import timeit
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -152,8 +153,27 @@ def time_commands(name: str, arguments: argparse.Namespace, scratch: Path) -> No
             for some in (images[:1], images):
                 to = ["--to", scratch / "vectors.npy", "--overwrite"]
                 show(f"embed {len(some)}", [*COMMAND, "embed", *some, *to, *embedder])
-    elif arguments.market:
+    elif not arguments.market:
+        print("  needs --market")
+    elif name == "embedders":
+        time_embedders(arguments)
+    else:
         show("Market-1501", [*COMMAND, "evaluate", arguments.market, *embedder], 1)
+
+
+def time_embedders(arguments: argparse.Namespace) -> None:
+    """Within one process, from decoded crops to embeddings."""
+    from reid_pipeline import Embedder
+    from reid_pipeline.reid.datasets.samples import images_in, locate, read_crop
+
+    crops = list(map(read_crop, images_in(locate(arguments.market, "query"))[:IMAGES_EMBEDDED]))
+    embedders = {name: Embedder(name) for name in ("default", "light")}
+    turns: dict[str, list[float]] = defaultdict(list)
+    for _ in range(1 + 2 * arguments.repeats):
+        for name, embedder in embedders.items():
+            turns[name].append(timeit.timeit(partial(embedder.embed, crops), number=1))
+    for name, seconds in turns.items():
+        print(f"  {name:24}{1000 * statistics.median(seconds[1:]) / len(crops):7.2f} ms a crop")
 
 
 def main() -> None:
@@ -172,7 +192,7 @@ def main() -> None:
     parser.add_argument("--enough-s", type=float, default=15, help="a side that has taken this long is not repeated")
     arguments = parser.parse_args()
     cases = run_cases(arguments)
-    known = [*cases, "cold", "commands", "evaluate"]
+    known = [*cases, "cold", "commands", "embedders", "evaluate"]
     if unknown := set(arguments.cases) - set(known):
         parser.error(f"no case {min(unknown)}: choose from {', '.join(known)}")
     arguments.work.mkdir(parents=True, exist_ok=True)

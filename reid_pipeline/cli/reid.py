@@ -101,10 +101,10 @@ def list_names() -> None:
 @models.command()
 def download(name: Annotated[str, Argument(help="A name from `models list`.")]) -> None:
     """Fetch an embedder into the cache, and print its path."""
-    from reid_pipeline.reid.catalog import DEFAULT, DOWNLOADS, resolve_embedder
+    from reid_pipeline.reid.catalog import NAMES, resolve_embedder
 
-    if name not in (DEFAULT, *DOWNLOADS):
-        raise ReidError(f"'{name}' is not one of: {', '.join([DEFAULT, *DOWNLOADS])}")
+    if name not in NAMES:
+        raise ReidError(f"'{name}' is not one of: {', '.join(NAMES)}")
     print(resolve_embedder(name))
 
 

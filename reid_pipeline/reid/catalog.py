@@ -6,8 +6,9 @@ from pathlib import Path
 from reid_pipeline.errors import ReidError
 from reid_pipeline.runtime.weights import cached_download, download
 
-DEFAULT = "default"
+DEFAULT, LIGHT = "default", "light"
 BUNDLED_WEIGHTS = Path(__file__).parent / "weights" / "agw-r50.safetensors"
+LIGHT_WEIGHTS = BUNDLED_WEIGHTS.with_name("agw-r50-light.safetensors")
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,7 @@ DOWNLOADS = {
     "msmt-agw-r50-ibn": Download("msmt_agw_R50-ibn.pth", "MSMT17", 81.2, 59.7),
     "msmt-agw-r101-ibn": Download("msmt_agw_R101-ibn.pth", "MSMT17", 82.0, 61.4),
 }  # fmt: skip
+NAMES = (DEFAULT, LIGHT, *DOWNLOADS)
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,10 @@ class Listing:
 
 
 def list_models() -> list[Listing]:
-    listings = [Listing(DEFAULT, "Market-1501", 95.4, 88.1, "bundled")]  # See docs/model-card.md.
+    listings = [  # See docs/model-card.md.
+        Listing(DEFAULT, "Market-1501", 95.4, 88.1, "bundled"),
+        Listing(LIGHT, "Market-1501", 93.7, 84.4, "bundled"),
+    ]
     for name, model in DOWNLOADS.items():
         place = "downloaded" if cached_download(model.url) else "download"
         status = f"{place}, untested" if model.sha256 else f"{place}, untested, no checksum"
@@ -65,13 +70,13 @@ def list_models() -> list[Listing]:
 
 def resolve_embedder(name_or_path: str | Path | None) -> Path:
     """The file for a name or a path, downloaded if need be. None means the bundled weights."""
-    if name_or_path is None or name_or_path == DEFAULT:
-        if not BUNDLED_WEIGHTS.is_file():
-            raise ReidError(f"the bundled weights are missing from {BUNDLED_WEIGHTS}: reinstall, or name an embedder")
-        return BUNDLED_WEIGHTS
+    if name_or_path in (None, DEFAULT, LIGHT):
+        if not (path := LIGHT_WEIGHTS if name_or_path == LIGHT else BUNDLED_WEIGHTS).is_file():
+            raise ReidError(f"the bundled weights are missing from {path}: reinstall, or name an embedder")
+        return path
     if isinstance(name_or_path, str) and name_or_path in DOWNLOADS:
         return download(DOWNLOADS[name_or_path].url, DOWNLOADS[name_or_path].sha256)
     path = Path(name_or_path).expanduser()
     if not path.is_file():
-        raise ReidError(f"the embedder {path} is neither a file nor one of: {', '.join([DEFAULT, *DOWNLOADS])}")
+        raise ReidError(f"the embedder {path} is neither a file nor one of: {', '.join(NAMES)}")
     return path
