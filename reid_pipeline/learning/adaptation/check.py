@@ -74,5 +74,11 @@ def compare(material: Material, held_out: np.ndarray, before: Candidate, after: 
     return None
 
 
+def linked_cameras(material: Material, labels: Labels) -> set[int]:
+    """Those that share someone with another."""
+    person, camera = np.unique([labels.person, material.seen.camera], axis=1)
+    return set(camera[np.bincount(person)[person] > 1].tolist())
+
+
 def _partners(own: int, pairs: Ints) -> Ints:
     return pairs[::-1][pairs == own]

@@ -13,7 +13,7 @@ from rich.progress import Progress
 from reid_pipeline.errors import ReidError
 from reid_pipeline.gallery import audit
 from reid_pipeline.gallery.store import open_store
-from reid_pipeline.learning.adaptation.check import Candidate, Comparison, compare, hold_out
+from reid_pipeline.learning.adaptation.check import Candidate, Comparison, compare, hold_out, linked_cameras
 from reid_pipeline.learning.adaptation.damping import fit_damping, fold_damping
 from reid_pipeline.learning.adaptation.material import Material
 from reid_pipeline.learning.adaptation.tuning import tune
@@ -42,16 +42,20 @@ class Stage:
     name: str
     detail: str
     comparison: Comparison
+    cameras_gained: int = 0
+    """Cameras that had no link before. The comparison knows nobody in them, so it cannot show that gain."""
 
     @property
     def kept(self) -> bool:
-        return self.comparison.after >= self.comparison.before + LEAST_GAIN
+        return self.comparison.after >= self.comparison.before + (-LEAST_GAIN if self.cameras_gained else LEAST_GAIN)
 
     def __str__(self) -> str:
         found = self.comparison
+        gained = f"Cameras linked for the first time: {self.cameras_gained}. " if self.cameras_gained else ""
         return (
             f"{self.name} ({self.detail}): mAP {found.before:.1f} to {found.after:.1f} on {found.queries} held-out "
-            f"crops, {'across' if found.across_cameras else 'within'} cameras. {'Kept' if self.kept else 'Dropped'}."
+            f"crops, {'across' if found.across_cameras else 'within'} cameras. {gained}"
+            f"{'Kept' if self.kept else 'Dropped'}."
         )
 
 
@@ -110,7 +114,7 @@ class _Adapter:
         corrections, pixels = embedder.spec.cameras, self._corrected(embedder.spec.cameras)
         if found := self._fit_corrections():
             corrected = self._corrected(found)
-            if self._try("Camera colours", f"{len(found)} corrected", self._embed(embedder, corrected)):
+            if self._try("Camera colours", f"{len(found)} corrected", self._embed(embedder, corrected), learnt=False):
                 corrections, pixels = found, corrected
 
         model = slim(load_model(weights))
@@ -158,9 +162,13 @@ class _Adapter:
             raise Declined("too few people were seen twice to check the result on: adapt on more footage")
         return comparison
 
-    def _try(self, name: str, detail: str, embeddings: Floats) -> bool:
+    def _try(self, name: str, detail: str, embeddings: Floats, learnt: bool = True) -> bool:
+        """New links are no evidence for a stage that has `learnt` from the labels."""
         candidate = self._candidate(embeddings)
-        self._stages.append(stage := Stage(name, detail, self._compare(candidate)))
+        before, after = (linked_cameras(self._material, each.labels) for each in (self._best, candidate))
+        self._stages.append(
+            stage := Stage(name, detail, self._compare(candidate), 0 if learnt else len(after - before))
+        )
         if stage.kept:
             self._best = candidate
         return stage.kept
