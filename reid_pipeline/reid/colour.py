@@ -32,6 +32,14 @@ class Correction(Strict):
         return np.asarray(cv2.transform(toned, self.saturation * np.eye(3) + (1 - self.saturation) * _LUMA), np.uint8)
 
 
+def correct_colours(
+    crops: Sequence[Pixels], cameras: Sequence[str], corrections: Mapping[str, Correction]
+) -> list[Pixels]:
+    """`cameras` holds each crop's camera id."""
+    pairs = zip(crops, cameras, strict=True)
+    return [corrections[camera].apply(crop) if camera in corrections else crop for crop, camera in pairs]
+
+
 def fit_corrections(cameras: Mapping[str, Sequence[Pixels]]) -> dict[str, Correction]:
     """From one crop of each track. On average, people look the same in every camera: like in the median one."""
     bodies = {name: np.stack(list(map(_body, crops))) for name, crops in cameras.items() if len(crops) >= LEAST_TRACKS}

@@ -12,6 +12,7 @@ import numpy as np
 from reid_pipeline.errors import ReidError
 from reid_pipeline.records import Floats, ModelRecord, Pixels
 from reid_pipeline.reid.catalog import resolve_embedder
+from reid_pipeline.reid.colour import correct_colours
 from reid_pipeline.reid.spec import ModelSpec, resize_crop
 from reid_pipeline.runtime.network import Blueprint, Network, Quantisation, choose_device, load_network
 from reid_pipeline.runtime.sample_photo import sample_crops
@@ -50,8 +51,7 @@ class Embedder:
         if not len(crops):
             return np.zeros((0, self.spec.embedding_width), np.float32)
         if cameras and not infrared:
-            known = self.spec.cameras
-            crops = [known[id].apply(crop) if id in known else crop for crop, id in zip(crops, cameras, strict=True)]
+            crops = correct_colours(crops, cameras, self.spec.cameras)
         network = self._infrared if infrared else self._visible
         embeddings = np.stack(network.run([resize_crop(crop, self.spec) for crop in crops])).reshape(len(crops), -1)
         if not np.isfinite(embeddings).all():

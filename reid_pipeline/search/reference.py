@@ -57,8 +57,7 @@ class Reference:
     def fit(cls, store: Store, seen: Observations) -> "Reference":
         if (kept := ~ignored(seen, store.site)).any():
             seen = seen.only(kept)
-        sample = sample_rows(seen.weight)
-        projection = fit_projection(read_views(store, seen.ids[sample]), seen.weight[sample])
+        projection = fit_projection(seen.weight, lambda rows: read_views(store, seen.ids[rows]))
         together = Reels(seen).seen_together()
         pairs = np.array(rows_of(together[:: len(together) // MOST_PAIRS + 1]))
         rows = np.union1d(sample_rows(seen.weight, MOST_TRACKLETS), pairs)
@@ -69,7 +68,8 @@ class Reference:
         calibration = fit_calibration(
             replace(some, follows=starts[track]), vectors, projection.damping, (first, second)
         )
-        return cls(projection.basis, np.array(seen.cameras), np.union1d(seen.ids[sample], some.ids), calibration)
+        used = np.union1d(seen.ids[sample_rows(seen.weight)], some.ids)
+        return cls(projection.basis, np.array(seen.cameras), used, calibration)
 
     @classmethod
     def of(cls, arrays: Mapping[str, np.ndarray]) -> "Reference":

@@ -15,7 +15,7 @@ from reid_pipeline.gallery.linking.knowledge import ignored
 from reid_pipeline.gallery.linking.linker import Linked, Linker
 from reid_pipeline.gallery.linking.merge import Verdicts
 from reid_pipeline.gallery.linking.overlap import Overlap
-from reid_pipeline.gallery.linking.projection import fit_projection, sample_rows
+from reid_pipeline.gallery.linking.projection import fit_projection
 from reid_pipeline.gallery.observations import Observations, later, read_embeddings, read_observations, read_views
 from reid_pipeline.gallery.rulings import DIFFERENT, SAME, decided_link, read_rulings
 from reid_pipeline.gallery.store import Store
@@ -61,8 +61,7 @@ def form_opinion(store: Store, without: Collection[str] = (), latest: int | None
     site, seen = store.site, read_observations(store, after_id)
     if not len(seen) or not len(seen := seen.only(~ignored(seen, site))):
         return Opinion(after_id, seen, None)
-    sample = sample_rows(seen.weight)
-    projection = fit_projection(read_views(store, seen.ids[sample]), seen.weight[sample])
+    projection = fit_projection(seen.weight, lambda rows: read_views(store, seen.ids[rows]))
     vectors = read_embeddings(store, seen.ids, projection.basis)
     return Opinion(after_id, seen, link_embedded(store, seen, vectors, projection.damping, without))
 

@@ -1,5 +1,6 @@
 """Reduce embeddings to the dimensions that a site uses, and damp those in which one person's crops differ."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,9 +30,10 @@ def sample_rows(weight: Floats, count: int = SAMPLE) -> Ints:
     return rows[np.linspace(0, len(rows) - 1, min(len(rows), count)).astype(int)]
 
 
-def fit_projection(views: list[Floats], weight: Floats) -> Projection:
-    """`views` holds the crops' embeddings for each of some tracklets, and `weight` those tracklets' weights."""
-    views = [unit(each) for each in views]
+def fit_projection(weight: Floats, views_of: Callable[[Ints], Iterable[Floats]]) -> Projection:
+    """From a sample of the tracklets with these weights. `views_of` gives the crops' embeddings of some rows."""
+    sample = sample_rows(weight)
+    views, weight = [unit(each) for each in views_of(sample)], weight[sample]
     crops = np.concatenate(views)
     if crops.shape[1] <= WIDTH:
         basis = np.eye(crops.shape[1], dtype=np.float32)

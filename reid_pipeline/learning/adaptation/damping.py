@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from reid_pipeline.gallery.linking.projection import fit_projection, sample_rows
+from reid_pipeline.gallery.linking.projection import fit_projection
 from reid_pipeline.geometry import unit
 from reid_pipeline.learning.adaptation.material import Material
 from reid_pipeline.records import Floats
@@ -14,8 +14,7 @@ from reid_pipeline.reid.model import AGW
 def fit_damping(material: Material, embeddings: Floats, used: np.ndarray) -> Floats:
     """The linker's damping, as a square matrix for whole embeddings."""
     weight, views = material.seen.weight[np.unique(material.row[used])], material.by_tracklet(embeddings, used)
-    sample = sample_rows(weight)
-    projection = fit_projection([views[row] for row in sample], weight[sample])
+    projection = fit_projection(weight, lambda rows: [views[row] for row in rows])
     basis, damping = projection.basis, projection.damping
     # Directions that these crops never showed stay as they are: later people will differ in them.
     change = basis @ (damping @ unit(damping.T) - np.eye(len(damping))) @ basis.T

@@ -9,7 +9,7 @@ from reid_pipeline.errors import ReidError
 from reid_pipeline.gallery.crops import read_crops
 from reid_pipeline.gallery.linking.gallery import link_embedded, ruled_rows
 from reid_pipeline.gallery.linking.knowledge import ignored
-from reid_pipeline.gallery.linking.projection import fit_projection, sample_rows
+from reid_pipeline.gallery.linking.projection import fit_projection
 from reid_pipeline.gallery.linking.reels import Reels
 from reid_pipeline.gallery.observations import Observations, read_observations
 from reid_pipeline.gallery.rulings import SAME
@@ -83,8 +83,7 @@ class Material:
     def label(self, store: Store, embeddings: Floats) -> Labels:
         """Link as a run does: by looks, motion, time and place, and bound by who was seen together and by decisions."""
         seen, views = self.seen, self.by_tracklet(embeddings)
-        sample = sample_rows(seen.weight)
-        projection = fit_projection([views[row] for row in sample], seen.weight[sample])
+        projection = fit_projection(seen.weight, lambda rows: [views[row] for row in rows])
         vectors = unit(np.stack([each.mean(0) for each in views])) @ projection.basis
         merged = link_embedded(store, seen, vectors, projection.damping).merged
         first, second = rows_of(merged.possible.candidates["origin"])

@@ -22,7 +22,7 @@ from reid_pipeline.pipeline.progress import progress_display
 from reid_pipeline.records import Floats, Pixels
 from reid_pipeline.reid.catalog import resolve_embedder
 from reid_pipeline.reid.checkpoints import load_model, save_model
-from reid_pipeline.reid.colour import Correction, fit_corrections
+from reid_pipeline.reid.colour import Correction, correct_colours, fit_corrections
 from reid_pipeline.reid.embedder import Embedder
 from reid_pipeline.reid.outputs import new_file
 from reid_pipeline.reid.slimming import slim
@@ -146,8 +146,7 @@ class _Adapter:
         return fit_corrections(cameras)
 
     def _corrected(self, corrections: dict[str, Correction]) -> list[Pixels]:
-        pairs = zip(self._pixels, self._material.cameras, strict=True)
-        return [corrections[camera].apply(pixels) if camera in corrections else pixels for pixels, camera in pairs]
+        return correct_colours(self._pixels, self._material.cameras, corrections)
 
     def _embed(self, embedder: Embedder, pixels: Sequence[Pixels]) -> Floats:
         starts = self._bars.track(range(0, len(pixels), CROPS_AT_ONCE), description="Checking")
