@@ -23,7 +23,7 @@ def open_recording(path: Path) -> InputContainer:
     try:
         if path.stat().st_size == 0:
             raise UnreadableRecording("the file is empty")
-        container = av.open(f"file:{path.absolute()}", container_options=options, metadata_errors="replace")
+        container = av.open(f"file:{path.absolute()}", container_options=options)
     except (av.InvalidDataError, av.EOFError, av.ArgumentError) as error:
         raise UnreadableRecording("not a video, or its index is missing because it was never finished") from error
     except (OSError, av.FFmpegError) as error:

@@ -76,7 +76,7 @@ class Connection:
         kind, options = ("v4l2", {}) if self._address.is_device else (None, _NETWORK_OPTIONS)
         timeouts = (OPEN_TIMEOUT_S, STALL_TIMEOUT_S)
         url = self._address.with_credentials()
-        return av.open(url, "r", kind, container_options=options, timeout=timeouts, metadata_errors="replace")
+        return av.open(url, "r", kind, container_options=options, timeout=timeouts)
 
     def _frames(self, container: InputContainer) -> Iterator[tuple[float, av.VideoFrame | None]]:
         if not container.streams.video or container.streams.video[0].codec_context is None:
