@@ -35,6 +35,11 @@ class Recording:
     """The rate of footage that has no timestamps."""
     aspect: float | None = None
     """The true width of the upright picture over its height."""
+    track: int | None = None
+    rotate: int | None = None
+    crop: tuple[int, int, int, int] | None = None
+    speed: float | None = None
+    """These four are the camera's settings of those names."""
     from_s: float = 0.0
     until_s: float = math.inf
     """The part to analyse."""

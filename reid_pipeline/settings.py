@@ -62,6 +62,11 @@ def _ratio(value: Any) -> Any:
     return float(parts[1]) / float(parts[2]) if parts else value
 
 
+def _whole_number(value: Any) -> Any:
+    # Config files give every value as text, which pydantic does not convert for a Literal.
+    return int(value) if isinstance(value, str) and value.isdecimal() else value
+
+
 def _usable_pattern(pattern: str) -> str:
     name_regex(pattern)
     return pattern
@@ -147,6 +152,14 @@ class Camera(Strict):
     """The rate of footage that has no timestamps."""
     aspect: Ratio | None = Field(default=None, ge=0.1, le=10)
     """The true width of the upright picture over its height."""
+    track: int | None = Field(default=None, ge=1)
+    """Which of a file's video tracks is this camera, counted from 1. A cover picture is not counted."""
+    rotate: Annotated[Literal[0, 90, 180, 270], BeforeValidator(_whole_number)] | None = None
+    """Degrees clockwise that turn the picture upright."""
+    crop: tuple[int, int, int, int] | None = None
+    """The part of the picture that is this camera: x0, y0, x1, y1 in pixels."""
+    speed: Ratio | None = Field(default=None, ge=0.01, le=100_000)
+    """Real seconds for each second of the file, as in a time-lapse."""
     clock_offset_s: float = Field(default=0, ge=-1e9, le=1e9)
     """Added to the camera's clock to get the true time."""
     ignore: list[Annotated[list[Point], Field(min_length=3)]] = Field(default=[])
@@ -171,6 +184,14 @@ class Camera(Strict):
     @property
     def is_live(self) -> bool:
         return isinstance(self.source, str)
+
+    def reading_settings(self, stated_fps: float | None = None) -> dict[str, Any]:
+        """The fields of a `Recording` that say how this camera's files are decoded."""
+        fps = self.fps or stated_fps
+        others = {name: getattr(self, name) for name in ("track", "rotate", "crop", "speed")}
+        words = [f"fps {fps} aspect {self.aspect}"] if fps or self.aspect else []
+        words += [f"{name} {value}" for name, value in others.items() if value is not None]
+        return {"reading": " ".join(words), "fps": fps, "aspect": self.aspect, **others}
 
     def stream_address(self) -> StreamAddress:
         for setting, name in (("username_env", self.username_env), ("password_env", self.password_env)):

@@ -41,6 +41,12 @@ def open_recording(path: Path) -> InputContainer:
     return container
 
 
+def video_tracks(container: InputContainer) -> list[av.VideoStream]:
+    return [
+        stream for stream in container.streams.video if av.stream.Disposition.attached_pic not in stream.disposition
+    ]
+
+
 def refuse_huge_frames(width: int, height: int) -> None:
     if width * height > MAX_PIXELS:
         raise UnreadableRecording(f"frames of {width}x{height} are past the limit of {MAX_PIXELS:,} pixels")
@@ -65,6 +71,8 @@ class Header:
     """Often when the file was finished or converted, not when it began."""
     states_length: bool = False
     """Whether `duration_s` is the recorder's word, and not FFmpeg's estimate."""
+    tracks: int = 1
+    """How many video tracks it has, not counting cover pictures."""
 
 
 def read_header(path: Path) -> Header:
@@ -72,13 +80,14 @@ def read_header(path: Path) -> Header:
         with open_recording(path) as container:
             duration_s, text = claimed_duration_s(container), container.metadata.get("creation_time", "")
             stated = bool(duration_s) and container.format.name.startswith(("mov", "matroska"))
+            tracks = len(video_tracks(container))
     except UnreadableRecording:
         return Header()
     with suppress(ValueError):
         created = datetime.fromisoformat(text)
         if created.year > 2000:  # A clock that was never set counts from 1904, 1970 or 2000.
-            return Header(duration_s, created if created.tzinfo else created.replace(tzinfo=UTC), stated)
-    return Header(duration_s, None, stated)
+            return Header(duration_s, created if created.tzinfo else created.replace(tzinfo=UTC), stated, tracks)
+    return Header(duration_s, None, stated, tracks)
 
 
 def is_video(path: Path) -> bool:

@@ -110,7 +110,6 @@ def _without_copies(found: dict[Footage, Named]) -> dict[Footage, Named]:
 def _recordings(camera: Camera, found: dict[Footage, Named], site: Site) -> list[Recording]:
     recordings = []
     for footage, clock in zip(found, clocks_of(camera, found, camera.timezone or site.timezone), strict=True):
-        fps = camera.fps or (stated_fps(footage.path) if footage.images else None)
         shown = footage.images[0] if footage.images else footage.path
         recordings.append(
             Recording(
@@ -120,10 +119,8 @@ def _recordings(camera: Camera, found: dict[Footage, Named], site: Site) -> list
                 *footage.size_and_fingerprint(),
                 clock.start,
                 clock.origin,
-                reading=f"fps {fps} aspect {camera.aspect}" if fps or camera.aspect else "",
-                fps=fps,
-                aspect=camera.aspect,
                 images=footage.images,
+                **camera.reading_settings(stated_fps(footage.path) if footage.images else None),
             )
         )
     # Names such as "2-9-2020, 11.21.12pm" do not sort by time.
