@@ -23,7 +23,7 @@ OverwriteOption = Annotated[bool, Option("--overwrite", help="Replace the output
 @app.command()
 def train(
     config: Annotated[Path, Option(help="A recipe, such as configs/agw.yaml.")],
-    data: Annotated[Path, Option(help="The data set's folder.")],
+    data: Annotated[list[Path], Option(help="A data set's folder. Give it once for each site.")],
     out: Annotated[Path, Option(help="Where the weights, checkpoint and curves go.")],
     device: Annotated[str, Option(help="auto, cpu, cuda or cuda:N.")] = "auto",
 ) -> None:

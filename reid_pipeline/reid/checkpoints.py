@@ -11,7 +11,7 @@ from torch import Tensor
 
 from reid_pipeline.config_file import describe
 from reid_pipeline.errors import ReidError
-from reid_pipeline.reid.model import AGW
+from reid_pipeline.reid.model import ReidModel, build_model
 from reid_pipeline.reid.published import translate
 from reid_pipeline.reid.slimming import narrow_to
 from reid_pipeline.reid.spec import ModelSpec
@@ -21,12 +21,12 @@ from reid_pipeline.runtime.weights import appearing_whole
 SPEC_KEY = "reid_pipeline.spec"
 
 
-def load_model(path: str | Path) -> AGW:
+def load_model(path: str | Path) -> ReidModel:
     """Load our own, the authors' or FastReID's checkpoint, in float32 and ready for inference."""
     try:
         spec, tensors = _read(Path(path))
         with torch.device("meta"):  # Random initialisation would take longer than reading the file.
-            model = narrow_to(AGW(spec), tensors)
+            model = narrow_to(build_model(spec), tensors)
         model.load_state_dict(_matching(model.state_dict(), tensors), assign=True)
     except (OSError, SafetensorError, ReidError) as error:
         raise ReidError(f"cannot load the embedder {path}: {error}") from error
@@ -35,7 +35,7 @@ def load_model(path: str | Path) -> AGW:
     return model.eval()
 
 
-def save_model(model: AGW, path: str | Path, half: bool = True) -> None:
+def save_model(model: ReidModel, path: str | Path, half: bool = True) -> None:
     """Write a network atomically. `half` stores the large tensors as float16, which halves the file."""
     tensors = {
         name: (tensor.half() if half and tensor.ndim > 1 else tensor).cpu().contiguous()

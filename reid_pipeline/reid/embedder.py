@@ -19,7 +19,7 @@ from reid_pipeline.runtime.sample_photo import sample_crops
 from reid_pipeline.runtime.weights import file_sha256, remembered
 
 if TYPE_CHECKING:
-    from reid_pipeline.reid.model import AGW
+    from reid_pipeline.reid.model import ReidModel
 
 # GeM cubes its input and the BNNeck magnifies small differences: neither survives int8.
 FLOAT_LAYERS = (".*global_pool.*", ".*bottleneck.*", ".*reduction.*", ".*NL_.*")
@@ -81,7 +81,7 @@ def _spec_json(path: Path, is_onnx: bool) -> str:
     return (_onnx_spec(path) if is_onnx else _load_module(path, False).spec).model_dump_json()
 
 
-def _load_module(path: Path, infrared: bool) -> AGW:
+def _load_module(path: Path, infrared: bool) -> ReidModel:
     from reid_pipeline.reid.checkpoints import load_model
     from reid_pipeline.reid.slimming import slim
 

@@ -7,7 +7,7 @@ import torch
 
 from reid_pipeline.reid.catalog import resolve_embedder
 from reid_pipeline.reid.checkpoints import load_model, save_model
-from reid_pipeline.reid.model import AGW
+from reid_pipeline.reid.model import ReidModel
 from reid_pipeline.reid.outputs import new_file
 from reid_pipeline.reid.slimming import slim
 
@@ -24,7 +24,7 @@ def export_model(
             save_model(model, draft, half=False)
 
 
-def _write_onnx(model: AGW, path: Path, infrared: bool) -> None:
+def _write_onnx(model: ReidModel, path: Path, infrared: bool) -> None:
     import onnx
 
     model.set_submodule("stem", model.stem_for(infrared))

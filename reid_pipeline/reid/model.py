@@ -1,5 +1,7 @@
 """The AGW network (Ye et al., arXiv 2001.04193), written once for images, clips and infrared."""
 
+from abc import ABC, abstractmethod
+
 import torch
 from torch import Tensor, nn
 
@@ -11,21 +13,15 @@ from reid_pipeline.reid.spec import ModelSpec
 _ATTENDED_BLOCKS = {18: (1, 1), 34: (2, 3), 50: (2, 3), 101: (2, 9)}
 
 
-class AGW(nn.Module):
-    """ResNet with non-local blocks, GeM pooling and a BNNeck. The classifier belongs to the training loss."""
+class ReidModel(nn.Module, ABC):
+    """A stem, a trunk and pooling, followed by a BNNeck."""
+
+    stem: nn.Module
+    infrared_stem: nn.Module | None
 
     def __init__(self, spec: ModelSpec) -> None:
         super().__init__()
         self.spec = spec
-        self.stem = build_stem(spec)
-        self.infrared_stem = build_stem(spec) if spec.two_stream else None
-        self.layer1, self.layer2, self.layer3, self.layer4 = (build_stage(spec, i) for i in range(4))
-        self.NL_2 = _non_local_blocks(spec, spec.trunk_width // 4, _ATTENDED_BLOCKS[spec.depth][0])
-        self.NL_3 = _non_local_blocks(spec, spec.trunk_width // 2, _ATTENDED_BLOCKS[spec.depth][1])
-        self.global_pool = GeM(spec.gem_power, spec.learn_gem_power)
-        self.reduction = (
-            nn.Linear(spec.trunk_width, spec.reduced_width, bias=False) if spec.reduced_width else nn.Identity()
-        )
         self.bottleneck = nn.BatchNorm1d(spec.embedding_width)
         self.bottleneck.bias.requires_grad_(False)
 
@@ -37,15 +33,37 @@ class AGW(nn.Module):
         """A one-stream network uses its only stem for everything."""
         return self.infrared_stem if infrared and self.infrared_stem is not None else self.stem
 
+    @abstractmethod
     def trunk(self, x: Tensor) -> Tensor:
         """From a stem's output to the last feature map."""
+
+    @abstractmethod
+    def pool(self, maps: Tensor, clip_length: int = 1) -> Tensor:
+        """The feature maps of N * clip_length images to the features (N, D) that enter the BNNeck, in float32."""
+
+
+class AGW(ReidModel):
+    """ResNet with non-local blocks, GeM pooling and a BNNeck. The classifier belongs to the training loss."""
+
+    def __init__(self, spec: ModelSpec) -> None:
+        super().__init__(spec)
+        self.stem = build_stem(spec)
+        self.infrared_stem = build_stem(spec) if spec.two_stream else None
+        self.layer1, self.layer2, self.layer3, self.layer4 = (build_stage(spec, i) for i in range(4))
+        self.NL_2 = _non_local_blocks(spec, spec.trunk_width // 4, _ATTENDED_BLOCKS[spec.depth][0])
+        self.NL_3 = _non_local_blocks(spec, spec.trunk_width // 2, _ATTENDED_BLOCKS[spec.depth][1])
+        self.global_pool = GeM(spec.gem_power, spec.learn_gem_power)
+        self.reduction = (
+            nn.Linear(spec.trunk_width, spec.reduced_width, bias=False) if spec.reduced_width else nn.Identity()
+        )
+
+    def trunk(self, x: Tensor) -> Tensor:
         x = self.layer1(x)
         x = _run_attended(self.layer2, self.NL_2, x)
         x = _run_attended(self.layer3, self.NL_3, x)
         return self.layer4(x)
 
     def pool(self, maps: Tensor, clip_length: int = 1) -> Tensor:
-        """Feature maps (N * clip_length, C, h, w) to the features (N, D) that enter the BNNeck, in float32."""
         features = self.global_pool(maps)
         if clip_length > 1:
             frames = features.unflatten(0, (-1, clip_length))
@@ -53,6 +71,14 @@ class AGW(nn.Module):
             by_gem = self.spec.frame_pooling == "gem"
             features = self.global_pool(frames.transpose(1, 2)[..., None]) if by_gem else frames.mean(1)
         return self.reduction(features).float()
+
+
+def build_model(spec: ModelSpec) -> ReidModel:
+    if spec.architecture == "siglip2":
+        from reid_pipeline.reid.transformer import Siglip
+
+        return Siglip(spec)
+    return AGW(spec)
 
 
 def normalise(pixels: Tensor, spec: ModelSpec) -> Tensor:

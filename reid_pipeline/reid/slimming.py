@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torchvision.models.resnet import Bottleneck
 
 from reid_pipeline.reid.layers import InstanceBatchNorm
-from reid_pipeline.reid.model import AGW
+from reid_pipeline.reid.model import ReidModel
 
 _NEGLIGIBLE = 1e-6
 _CHANNEL_MULTIPLE = 16  # What vector units work on. A few idle channels are kept to fill up to it.
@@ -19,7 +19,7 @@ Norm = nn.BatchNorm2d | nn.InstanceNorm2d
 
 
 @torch.no_grad()
-def slim(model: AGW) -> AGW:
+def slim(model: ReidModel) -> ReidModel:
     """Changes the model in place."""
     for writer, norm, reader, next_norm in _inner_layers(model):
         next_scale = next_norm.weight.abs() * next_norm.get_buffer("running_var").add(next_norm.eps).rsqrt()
@@ -35,7 +35,7 @@ def slim(model: AGW) -> AGW:
 
 
 @torch.no_grad()
-def narrow_to(model: AGW, tensors: Mapping[str, Tensor]) -> AGW:
+def narrow_to(model: ReidModel, tensors: Mapping[str, Tensor]) -> ReidModel:
     """Give the model, in place, the inner widths of stored tensors, which may be those of a slim one."""
     names = {module: name for name, module in model.named_modules()}
     for writer, norm, reader, _ in _inner_layers(model):
@@ -46,7 +46,7 @@ def narrow_to(model: AGW, tensors: Mapping[str, Tensor]) -> AGW:
     return model
 
 
-def _inner_layers(model: AGW) -> Iterator[tuple[nn.Conv2d, nn.Module, nn.Conv2d, nn.BatchNorm2d]]:
+def _inner_layers(model: ReidModel) -> Iterator[tuple[nn.Conv2d, nn.Module, nn.Conv2d, nn.BatchNorm2d]]:
     """Each convolution whose channels only one other reads: itself, its norm, that reader and the reader's norm."""
     for block in model.modules():
         if isinstance(block, Bottleneck):

@@ -1,13 +1,13 @@
 """What a set of weights needs to know about itself: its architecture and its preprocessing."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
-from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
-from reid_pipeline.config_file import Strict
+from reid_pipeline.config_file import FieldError, Strict
 from reid_pipeline.reid.colour import Correction
 
 # Config files give every value as text, which pydantic does not convert for a Literal.
@@ -17,6 +17,10 @@ _FROM_TEXT = BeforeValidator(lambda value: int(value) if isinstance(value, str) 
 class ModelSpec(Strict):
     """The defaults are the network that the AGW authors released."""
 
+    architecture: Literal["agw", "siglip2"] = "agw"
+    """Of the settings down to `two_stream`, SigLIP 2 has only `clip_length` and `patch_dropout`."""
+    patch_dropout: float = Field(default=0, ge=0, lt=1)
+    """The share of an image's patches that SigLIP 2 does not see in training, which saves that share of the work."""
     depth: Annotated[Literal[18, 34, 50, 101], _FROM_TEXT] = 50
     last_stride: Annotated[Literal[1, 2], _FROM_TEXT] = 1
     ibn: bool = False
@@ -47,8 +51,16 @@ class ModelSpec(Strict):
     cameras: dict[str, Correction] = Field(default={})
     """Of weights that were adapted to a site: what is done first to the colour crops of each camera, by its id."""
 
+    @model_validator(mode="after")
+    def _check_architecture(self) -> Self:
+        if self.architecture == "siglip2" and (self.two_stream or self.reduced_width):
+            raise FieldError("siglip2 has no two_stream or reduced_width", "architecture")
+        return self
+
     @property
     def trunk_width(self) -> int:
+        if self.architecture == "siglip2":
+            return 768
         return 2048 if self.depth >= 50 else 512
 
     @property

@@ -19,7 +19,7 @@ def deterministic_kernels():
 def trainer_for(config, market, device="cuda"):
     torch.manual_seed(0)
     batches = Batches(open_dataset("market1501", market).training_samples(), config, torch.device(device))
-    return Trainer(AGWObjective(AGW(config.model), config, batches.people), batches)
+    return Trainer(AGWObjective(AGW(config.model), config, batches.sites), batches)
 
 
 @pytest.mark.parametrize("kind", ["adam", "sgd"])

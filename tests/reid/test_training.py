@@ -63,7 +63,7 @@ def test_each_task_learns(recipe, samples, changes):
     data = samples(frames=2 * config.model.clip_length - 1) + samples(infrared=True) * config.model.two_stream
     torch.manual_seed(0)
     batches = Batches(data, config, CPU)
-    trainer = Trainer(AGWObjective(AGW(config.model), config, batches.people), batches)
+    trainer = Trainer(AGWObjective(AGW(config.model), config, batches.sites), batches)
     epochs = [trainer.run_epoch() for _ in range(12 // len(batches.plan(0).labels))]
     assert epochs[-1]["loss"] < 0.8 * epochs[0]["loss"]
     assert epochs[-1]["accuracy"] > 0.6

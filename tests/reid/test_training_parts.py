@@ -52,7 +52,7 @@ def test_the_released_triplet_loss_has_an_epsilon_in_its_softmax(spread):
 
 def test_centres_follow_the_unweighted_loss(recipe):
     config = recipe()
-    objective = AGWObjective(AGW(config.model), config, people=3)
+    objective = AGWObjective(AGW(config.model), config, torch.zeros(3))
     images, labels = torch.randn(2, 3, 32, 16), torch.tensor([0, 1])
     before, features = objective.centre_loss.centres.detach().clone(), objective.features(images)
     objective(images, labels)["loss"].backward()

@@ -23,6 +23,8 @@ class Sample:
     person: int
     camera: int
     infrared: bool = False
+    site: int = 0
+    """Which of several data sets it is from. People and cameras are numbered within a site."""
 
 
 @dataclass(frozen=True)

@@ -33,8 +33,9 @@ class Batches:
         self.samples = samples
         self.device = device
         self._config = config
-        people, self._labels = np.unique([sample.person for sample in samples], return_inverse=True)
-        self.people = len(people)
+        people, self._labels = np.unique([(each.site, each.person) for each in samples], axis=0, return_inverse=True)
+        self.sites = torch.as_tensor(people[:, 0])
+        """For each person."""
         self._crops = [crop for sample in samples for crop in sample.crops]
         self._lengths = np.array([len(sample.crops) for sample in samples])
         self._first_crops = np.cumsum(self._lengths) - self._lengths
@@ -44,7 +45,7 @@ class Batches:
         """One process's share of an epoch. It depends only on the seed, so a resumed run draws the same batches."""
         rng = np.random.default_rng([self._config.seed, epoch])
         spec = self._config.model
-        plan = plan_epoch(self.samples, spec, self._config.batch, rng)
+        plan = plan_epoch(self.samples, spec, self._config.batch, rng, self._config.schedule.steps_per_epoch)
         # Processes wait for each other at every step, so the first batches are repeated to even out their shares.
         plan = plan[np.arange(-(-len(plan) // processes) * processes) % len(plan)]
         crops = np.repeat(self._first_crops[plan], spec.clip_length, axis=1)

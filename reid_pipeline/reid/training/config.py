@@ -17,6 +17,8 @@ class BatchConfig(Strict):
     people: int = Field(default=16, ge=2)
     samples: int = Field(default=4, ge=2)
     """Images or tracklets of each person; for a two-stream model, of each person in each modality."""
+    sites: PositiveInt = 2
+    """With several data sets: how many equal groups a batch has, each of people from one of them."""
 
 
 class AugmentationConfig(Strict):
@@ -29,11 +31,17 @@ class AugmentationConfig(Strict):
     zoom: Share = 0
     occlude: Share = 0
     blur: Share = 0
+    compress: Share = 0
+    dim: Share = 0
+    tint: Share = 0
+    from_above: Share = 0
     colour: Share = 0
     colour_strength: float = Field(default=1, gt=0, le=4)
 
 
 class LossConfig(Strict):
+    kind: Literal["agw", "prototypes"] = "agw"
+    """The other settings are those of AGW's losses."""
     label_smoothing: BelowOne = 0.1
     dropout: BelowOne = 0
     triplet: Literal["released", "exact"] = "released"
@@ -53,6 +61,8 @@ class OptimiserConfig(Strict):
 
 class ScheduleConfig(Strict):
     epochs: PositiveInt = 120
+    steps_per_epoch: PositiveInt | None = None
+    """Without it, an epoch has about as many images as the data."""
     warmup_epochs: NonNegativeInt = 10
     decay: Literal["steps", "cosine"] = "steps"
     step_epochs: tuple[PositiveInt, ...] = (40, 70)
@@ -79,7 +89,8 @@ class ComputeConfig(Strict):
 
 
 class TrainingConfig(Strict):
-    dataset: str = "market1501"
+    dataset: str | tuple[str, ...] = "market1501"
+    """The reader of every data set, or one for each."""
     split: NonNegativeInt = 0
     seed: NonNegativeInt = 0
     start_from: str = "imagenet"
@@ -96,8 +107,9 @@ class TrainingConfig(Strict):
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:
-        if self.dataset not in DATASETS:
-            raise FieldError(f"unknown data set '{self.dataset}' (known: {', '.join(DATASETS)})", "dataset")
+        for name in [self.dataset] if isinstance(self.dataset, str) else self.dataset:
+            if name not in DATASETS:
+                raise FieldError(f"unknown data set '{name}' (known: {', '.join(DATASETS)})", "dataset")
         if self.augmentation.shift_px >= min(self.model.height, self.model.width):
             raise FieldError("would move the whole image out of view", "augmentation", "shift_px")
         return self

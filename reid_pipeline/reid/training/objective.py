@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.optim import SGD, Adam, Optimizer
 
-from reid_pipeline.reid.model import AGW
+from reid_pipeline.reid.model import ReidModel
 from reid_pipeline.reid.training.config import TrainingConfig
 from reid_pipeline.reid.training.losses import CentreLoss, weighted_triplet_loss
 
@@ -17,7 +17,7 @@ class Objective(nn.Module):
     It must not read values back from the device, or a CUDA graph cannot capture it.
     """
 
-    def __init__(self, model: AGW, config: TrainingConfig) -> None:
+    def __init__(self, model: ReidModel, config: TrainingConfig) -> None:
         super().__init__()
         self.model = model
         self.config = config
@@ -58,9 +58,13 @@ class Objective(nn.Module):
 class AGWObjective(Objective):
     """Identity loss after the BNNeck; weighted triplet and centre losses before it."""
 
-    def __init__(self, model: AGW, config: TrainingConfig, people: int) -> None:
+    sites: Tensor
+
+    def __init__(self, model: ReidModel, config: TrainingConfig, sites: Tensor) -> None:
+        """`sites` holds each person's site. People are told apart only from the others of their site."""
         super().__init__(model, config)
-        width = model.spec.embedding_width
+        self.register_buffer("sites", sites, persistent=False)
+        people, width = len(sites), model.spec.embedding_width
         self.classifier = nn.Linear(width, people, bias=False)
         nn.init.normal_(self.classifier.weight, std=0.001)
         self.centre_loss = CentreLoss(people, width) if config.loss.centre_weight else None
@@ -70,9 +74,17 @@ class AGWObjective(Objective):
         features = self.features(images)
         with torch.autocast(images.device.type, enabled=False):  # Distances need more digits than bf16 has.
             logits = self.classifier(F.dropout(self.model.bottleneck(features), settings.dropout))
+            sites = self.sites[labels]
+            at_site = sites[:, None] == self.sites
+            logits = logits.masked_fill(~at_site, -1e4)
+            smoothed = torch.lerp(
+                F.one_hot(labels, len(self.sites)).float(),
+                at_site / at_site.sum(1, keepdim=True),
+                settings.label_smoothing,
+            )
             terms = {
-                "identity": F.cross_entropy(logits, labels, label_smoothing=settings.label_smoothing),
-                "triplet": weighted_triplet_loss(features, labels, as_released=settings.triplet == "released"),
+                "identity": F.cross_entropy(logits, smoothed),
+                "triplet": weighted_triplet_loss(features, labels, settings.triplet == "released", sites),
             }
             if self.centre_loss is not None:
                 terms["centre"] = settings.centre_weight * self.centre_loss(features, labels)

@@ -1,7 +1,9 @@
 """Train a model from a recipe and a data set, into a folder."""
 
 import time
+from collections.abc import Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -11,28 +13,38 @@ from torch import distributed
 from torch.utils.tensorboard import SummaryWriter
 
 from reid_pipeline.config_file import load_config
+from reid_pipeline.errors import ReidError
 from reid_pipeline.reid.catalog import resolve_embedder
 from reid_pipeline.reid.checkpoints import load_model, save_model
 from reid_pipeline.reid.datasets import open_dataset
-from reid_pipeline.reid.model import AGW
+from reid_pipeline.reid.datasets.samples import Sample
+from reid_pipeline.reid.model import ReidModel
 from reid_pipeline.reid.slimming import slim
 from reid_pipeline.reid.training.batches import Batches
 from reid_pipeline.reid.training.config import TrainingConfig
 from reid_pipeline.reid.training.distillation import DistillationObjective
 from reid_pipeline.reid.training.hardware import process_place, training_device
 from reid_pipeline.reid.training.objective import AGWObjective
+from reid_pipeline.reid.training.prototypes import PrototypeObjective
 from reid_pipeline.reid.training.run_folder import RunFolder
 from reid_pipeline.reid.training.starting_weights import starting_model
 from reid_pipeline.reid.training.trainer import Trainer
 
 
 def train(
-    config: TrainingConfig | str | Path, data: str | Path, out: str | Path, device: str = "auto", quiet: bool = False
+    config: TrainingConfig | str | Path,
+    data: str | Path | Sequence[str | Path],
+    out: str | Path,
+    device: str = "auto",
+    quiet: bool = False,
 ) -> Path:
-    """Train, or go on from the checkpoint in `out`, and return the path of the final weights."""
+    """Train, or go on from the checkpoint in `out`, and return the path of the final weights.
+
+    `data` is a data set's folder, or several, each from a different site.
+    """
     if not isinstance(config, TrainingConfig):
         config = load_config(Path(config), TrainingConfig)
-    samples = open_dataset(config.dataset, data, config.split).training_samples()
+    samples = _training_samples(config, [data] if isinstance(data, str | Path) else data)
     folder = RunFolder(Path(out), config, samples)
 
     with training_device(device) as chosen_device:
@@ -43,10 +55,11 @@ def train(
         model = starting_model(config.model, "random" if folder.has_checkpoint() else config.start_from)
         teacher = slim(load_model(resolve_embedder(config.teacher))) if config.teacher else None
 
-        def new_trainer(model: AGW) -> Trainer:
+        def new_trainer(model: ReidModel) -> Trainer:
             if teacher:
                 return Trainer(DistillationObjective(model, config, teacher), batches)
-            return Trainer(AGWObjective(model, config, batches.people), batches)
+            objective = AGWObjective if config.loss.kind == "agw" else PrototypeObjective
+            return Trainer(objective(model, config, batches.sites), batches)
 
         with folder.claimed() if is_writer else nullcontext():
             trainer = folder.resume(model, new_trainer) if folder.has_checkpoint() else new_trainer(model)
@@ -57,6 +70,19 @@ def train(
         if distributed.is_initialized():
             distributed.barrier()  # So that the path is good in every process.
     return folder.weights
+
+
+def _training_samples(config: TrainingConfig, folders: Sequence[str | Path]) -> list[Sample]:
+    readers = [config.dataset] * len(folders) if isinstance(config.dataset, str) else config.dataset
+    if not folders or len(readers) != len(folders):
+        raise ReidError(f"the recipe's 'dataset' names {len(readers) or 1}, but --data gives {len(folders)}")
+    if len({Path(folder).resolve() for folder in folders}) < len(folders):
+        raise ReidError("--data gives the same folder twice")
+    return [
+        replace(sample, site=site)
+        for site, (reader, folder) in enumerate(zip(readers, folders, strict=True))
+        for sample in open_dataset(reader, folder, config.split).training_samples()
+    ]
 
 
 def _train_and_record(trainer: Trainer, folder: RunFolder, console: Console) -> None:

@@ -14,7 +14,7 @@ from filelock import FileLock, Timeout
 from reid_pipeline.config_file import load_config
 from reid_pipeline.errors import ReidError, first_line
 from reid_pipeline.reid.datasets.samples import Sample
-from reid_pipeline.reid.model import AGW
+from reid_pipeline.reid.model import ReidModel
 from reid_pipeline.reid.slimming import narrow_to
 from reid_pipeline.reid.training.config import TrainingConfig
 from reid_pipeline.reid.training.trainer import Trainer
@@ -61,7 +61,7 @@ class RunFolder:
     def has_checkpoint(self) -> bool:
         return self._checkpoint.exists()
 
-    def resume(self, model: AGW, new_trainer: Callable[[AGW], Trainer]) -> Trainer:
+    def resume(self, model: ReidModel, new_trainer: Callable[[ReidModel], Trainer]) -> Trainer:
         try:
             state: dict[str, Any] = torch.load(self._checkpoint, map_location="cpu", weights_only=True)
             if state["labels_digest"] != self._labels_digest:

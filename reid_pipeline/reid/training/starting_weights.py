@@ -2,28 +2,36 @@
 
 import re
 
+from safetensors import safe_open
 from safetensors.torch import load_file
 from torch import Tensor
 
 from reid_pipeline.errors import ReidError
 from reid_pipeline.reid.catalog import resolve_embedder
 from reid_pipeline.reid.checkpoints import load_model
-from reid_pipeline.reid.model import AGW
+from reid_pipeline.reid.model import ReidModel, build_model
 from reid_pipeline.reid.slimming import narrow_to, slim
 from reid_pipeline.reid.spec import ModelSpec
+from reid_pipeline.reid.transformer import HUB_NAME, Siglip
 from reid_pipeline.runtime.weights import hub_file
 
+_IMAGE_ENCODER = "vision_model."
 _MAY_START_FRESH = ("NL_", "global_pool.", "reduction.", "bottleneck.")
 
 
-def starting_model(spec: ModelSpec, start_from: str) -> AGW:
-    model = AGW(spec)
+def starting_model(spec: ModelSpec, start_from: str) -> ReidModel:
+    model = build_model(spec)
     if start_from == "random":
+        return model
+    if start_from == "imagenet" and isinstance(model, Siglip):
+        with safe_open(hub_file(HUB_NAME, "model.safetensors"), "pt") as stored:
+            names = [name for name in stored.keys() if name.startswith(_IMAGE_ENCODER)]  # noqa: SIM118 (not a dict)
+            model.load_published({name.removeprefix(_IMAGE_ENCODER): stored.get_tensor(name) for name in names})
         return model
     if start_from == "imagenet":
         # torchvision's first weights, as the authors used. Newer recipes' weights fine-tune far worse here.
-        stored = load_file(hub_file(f"timm/resnet{spec.depth}.tv_in1k", "model.safetensors"))
-        source = {re.sub(r"^(conv1|bn1)\.", r"stem.\1.", name): tensor for name, tensor in stored.items()}
+        resnet = load_file(hub_file(f"timm/resnet{spec.depth}.tv_in1k", "model.safetensors"))
+        source = {re.sub(r"^(conv1|bn1)\.", r"stem.\1.", name): tensor for name, tensor in resnet.items()}
     else:
         earlier = load_model(resolve_embedder(start_from))
         source = (slim(earlier) if earlier.spec.ibn == spec.ibn else earlier).state_dict()

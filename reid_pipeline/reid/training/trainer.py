@@ -11,7 +11,7 @@ from torch import Tensor, distributed
 from torch.nn.parallel import DistributedDataParallel
 
 from reid_pipeline.errors import ReidError
-from reid_pipeline.reid.model import AGW
+from reid_pipeline.reid.model import ReidModel
 from reid_pipeline.reid.training.augmentation import augment
 from reid_pipeline.reid.training.batches import Batches
 from reid_pipeline.reid.training.cuda_graph import GraphedStep
@@ -39,7 +39,7 @@ class Trainer:
         self._step = GraphedStep(self._eager_step) if graphed else self._eager_step
 
     @property
-    def model(self) -> AGW:
+    def model(self) -> ReidModel:
         """The network to keep: the average of the weights, if that is on."""
         return self._average.model
 
@@ -99,7 +99,7 @@ class Trainer:
 class _WeightAverage:
     """An exponential moving average of weights and batch-norm statistics. With decay 0 it is the network itself."""
 
-    def __init__(self, model: AGW, decay: float) -> None:
+    def __init__(self, model: ReidModel, decay: float) -> None:
         self._decay = decay
         self.model = copy.deepcopy(model) if decay else model
         self._averaged, self._current = (
