@@ -81,8 +81,8 @@ def _check_files(camera: Camera, recordings: list[Recording], site: Site) -> Che
 def _length_s(recording: Recording, site: Site) -> float:
     if recording.images:
         return ImageReader(recording, site.analysis, threading.Event()).length_s
-    with open_recording(recording.path) as container:
-        return claimed_duration_s(container) or 0.0
+    with open_recording(recording.path, recording.track) as container:
+        return (claimed_duration_s(container, recording.track) or 0.0) * (recording.speed or 1)
 
 
 def _look_inside(recording: Recording, site: Site, checked: Checked) -> None:

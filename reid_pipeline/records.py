@@ -34,7 +34,7 @@ class Recording:
     fps: float | None = None
     """The rate of footage that has no timestamps."""
     aspect: float | None = None
-    """The true width of the upright picture over its height."""
+    """The true width of the whole picture over its height."""
     track: int | None = None
     rotate: int | None = None
     crop: tuple[int, int, int, int] | None = None

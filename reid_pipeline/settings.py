@@ -29,6 +29,7 @@ from reid_pipeline.stream_address import StreamAddress, is_stream, refuse_mistyp
 from reid_pipeline.times import in_zone, name_regex, parse_limit, parse_time
 
 MAX_CAMERAS = 10_000
+LEAST_CROP_SIDE = 16
 
 
 def _beside_file(path: str | Path, info: ValidationInfo) -> Path:
@@ -62,9 +63,35 @@ def _ratio(value: Any) -> Any:
     return float(parts[1]) / float(parts[2]) if parts else value
 
 
-def _whole_number(value: Any) -> Any:
+def _degrees(value: Any) -> Any:
     # Config files give every value as text, which pydantic does not convert for a Literal.
-    return int(value) if isinstance(value, str) and value.isdecimal() else value
+    typed = re.fullmatch(r"([+-]?[0-9]{1,3})°?", str(value))
+    return int(typed[1]) % 360 if typed and int(typed[1]) % 90 == 0 else value
+
+
+def _edges(value: Any) -> Any:
+    """Also as people write a box: 0,0,640,360 or (0, 0, 640, 360)."""
+    edges = re.split(r"[,\s]+", value.strip("() ")) if isinstance(value, str) else value
+    if isinstance(edges, dict) or (isinstance(edges, list | tuple) and len(edges) != 4):
+        raise ValueError("should be [left, top, right, bottom] in pixels, like [0, 360, 640, 720]")
+    return edges
+
+
+def _not_empty(edges: tuple[int, int, int, int]) -> tuple[int, int, int, int]:
+    left, top, right, bottom = edges
+    if min(left, top) < 0:
+        raise ValueError("reaches outside the picture, whose top left corner is 0, 0")
+    if min(right - left, bottom - top) < LEAST_CROP_SIDE:
+        raise ValueError(
+            f"is empty, or less than {LEAST_CROP_SIDE} pixels wide or high: "
+            "give the edges [left, top, right, bottom], not a width and a height"
+        )
+    return edges
+
+
+def _times(value: Any) -> Any:
+    """As 25x."""
+    return value.strip("xX\N{MULTIPLICATION SIGN} ") if isinstance(value, str) else value
 
 
 def _usable_pattern(pattern: str) -> str:
@@ -151,14 +178,14 @@ class Camera(Strict):
     fps: Ratio | None = Field(default=None, ge=0.001, le=1000)
     """The rate of footage that has no timestamps."""
     aspect: Ratio | None = Field(default=None, ge=0.1, le=10)
-    """The true width of the upright picture over its height."""
+    """The true width of the whole picture over its height, before `crop` and `rotate`."""
     track: int | None = Field(default=None, ge=1)
     """Which of a file's video tracks is this camera, counted from 1. A cover picture is not counted."""
-    rotate: Annotated[Literal[0, 90, 180, 270], BeforeValidator(_whole_number)] | None = None
-    """Degrees clockwise that turn the picture upright."""
-    crop: tuple[int, int, int, int] | None = None
-    """The part of the picture that is this camera: x0, y0, x1, y1 in pixels."""
-    speed: Ratio | None = Field(default=None, ge=0.01, le=100_000)
+    rotate: Annotated[Literal[0, 90, 180, 270], BeforeValidator(_degrees)] | None = None
+    """Degrees clockwise that turn the picture upright. None has them found in each recording."""
+    crop: Annotated[tuple[int, int, int, int], BeforeValidator(_edges), AfterValidator(_not_empty)] | None = None
+    """The part of the picture that is this camera: x0, y0, x1, y1 in pixels, before `rotate`."""
+    speed: Annotated[Ratio, BeforeValidator(_times)] | None = Field(default=None, ge=0.01, le=100_000)
     """Real seconds for each second of the file, as in a time-lapse."""
     clock_offset_s: float = Field(default=0, ge=-1e9, le=1e9)
     """Added to the camera's clock to get the true time."""
@@ -208,6 +235,12 @@ class Camera(Strict):
             raise FieldError("give only one of 'start', 'name_pattern' and 'clock'", "start" if self.start else "clock")
         if self.continuous and not self.start:
             raise FieldError("needs 'start'", "continuous")
+        return self
+
+    @model_validator(mode="after")
+    def _check_speed(self) -> Self:
+        if self.speed and self.is_live:
+            raise FieldError("is for recordings: a live camera's times come from this machine's clock", "speed")
         return self
 
     @model_validator(mode="after")

@@ -39,6 +39,8 @@ class Observed:
     """Set in the last news of a file, and in all news of a live camera."""
     live: bool = False
     last: bool = False
+    rotate: int = 0
+    """In the last news of a file: the degrees clockwise by which its pictures were turned."""
 
     @property
     def interrupted(self) -> bool:
@@ -80,7 +82,14 @@ def track_recording(
         for batch in detected:
             tracklets = [tracklet for frame, found in batch for tracklet in builder.update(frame, found)]
             yield Observed(recording, batch[-1][0].offset_s, tracklets)
-    yield Observed(recording, reader.coverage.duration_s, builder.finish(), reader.coverage, last=True)
+    yield Observed(
+        recording,
+        reader.coverage.duration_s,
+        builder.finish(),
+        reader.coverage,
+        last=True,
+        rotate=recording.rotate or 0,
+    )
 
 
 def _detect(batches: Iterable[list[Frame]], detector: GatedDetector) -> Iterator[list[tuple[Frame, Detections]]]:

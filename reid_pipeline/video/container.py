@@ -1,5 +1,6 @@
 """Open a recording by its content, and nothing that it points to."""
 
+import re
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -12,13 +13,14 @@ from av.container import InputContainer
 _FORMATS = "mov,matroska,avi,mpegts,mpeg,dhav,flv,asf,h264,hevc,m4v,mpegvideo,mjpeg,mxf,ogg,ivf,obu,nut,yuv4mpegpipe"
 MAX_PIXELS = 8192 * 8192
 DECODER_OPTIONS = {"max_pixels": str(MAX_PIXELS)}
+_TAGGED_END = re.compile(r"([0-9]{1,9}):([0-9]{2}):([0-9]{2}(?:\.[0-9]+)?)")
 
 
 class UnreadableRecording(Exception):
     """The message is the cause, as it goes into a report."""
 
 
-def open_recording(path: Path) -> InputContainer:
+def open_recording(path: Path, track: int | None = None) -> InputContainer:
     options = {"format_whitelist": _FORMATS, "protocol_whitelist": "file"}
     try:
         if path.stat().st_size == 0:
@@ -28,13 +30,8 @@ def open_recording(path: Path) -> InputContainer:
         raise UnreadableRecording("not a video, or its index is missing because it was never finished") from error
     except (OSError, av.FFmpegError) as error:
         raise UnreadableRecording(f"cannot be opened: {error.strerror}") from error
-    if not container.streams.video or container.streams.video[0].codec_context is None:
-        container.close()
-        raise UnreadableRecording("it holds no video that FFmpeg can decode")
-    codec = container.streams.video[0].codec_context
-    codec.options = dict(DECODER_OPTIONS)  # Frames can grow in mid-file.
     try:
-        refuse_huge_frames(codec.width, codec.height)
+        prepare_track(container, track)
     except UnreadableRecording:
         container.close()
         raise
@@ -47,19 +44,43 @@ def video_tracks(container: InputContainer) -> list[av.VideoStream]:
     ]
 
 
+def video_track(container: InputContainer, track: int | None) -> av.VideoStream:
+    """`track` counts from 1, and None is the first."""
+    tracks, number = video_tracks(container), track or 1
+    if 0 < len(tracks) < number:
+        raise UnreadableRecording(
+            f"'track' is {number}, but it has only {len(tracks)} video track{'s' * (len(tracks) > 1)}"
+        )
+    if not tracks or tracks[number - 1].codec_context is None:
+        raise UnreadableRecording("it holds no video that FFmpeg can decode")
+    return tracks[number - 1]
+
+
+def prepare_track(container: InputContainer, track: int | None) -> av.VideoStream:
+    stream = video_track(container, track)
+    codec = stream.codec_context
+    codec.options = dict(DECODER_OPTIONS)  # Frames can grow in mid-file.
+    refuse_huge_frames(codec.width, codec.height)
+    return stream
+
+
 def refuse_huge_frames(width: int, height: int) -> None:
     if width * height > MAX_PIXELS:
         raise UnreadableRecording(f"frames of {width}x{height} are past the limit of {MAX_PIXELS:,} pixels")
 
 
-def claimed_duration_s(container: InputContainer) -> float | None:
-    """What the header says, which may be wrong."""
-    stream = container.streams.video[0]
+def claimed_duration_s(container: InputContainer, track: int | None = None) -> float | None:
+    """What the header says, which may be wrong. It is in the file's own seconds, whatever the camera's `speed`."""
+    stream = video_track(container, track)
     if stream.duration and stream.time_base:
         return float(stream.duration * stream.time_base)
     if not container.duration:
         return None
     duration_s, first_s = container.duration / av.time_base, (container.start_time or 0) / av.time_base
+    # The file lasts as long as its longest track. Matroska gives the end of each in a tag.
+    if len(container.streams) > 1 and (own := _TAGGED_END.fullmatch(stream.metadata.get("DURATION", ""))):
+        duration_s = min(duration_s, 3600 * int(own[1]) + 60 * int(own[2]) + float(own[3]))
+        first_s = float((stream.start_time or 0) * (stream.time_base or 0))
     # Matroska's duration is the last stamp, which may count from 1970.
     return duration_s - first_s if "matroska" in container.format.name and duration_s > first_s else duration_s
 
@@ -75,10 +96,10 @@ class Header:
     """How many video tracks it has, not counting cover pictures."""
 
 
-def read_header(path: Path) -> Header:
+def read_header(path: Path, track: int | None = None) -> Header:
     try:
-        with open_recording(path) as container:
-            duration_s, text = claimed_duration_s(container), container.metadata.get("creation_time", "")
+        with open_recording(path, track) as container:
+            duration_s, text = claimed_duration_s(container, track), container.metadata.get("creation_time", "")
             stated = bool(duration_s) and container.format.name.startswith(("mov", "matroska"))
             tracks = len(video_tracks(container))
     except UnreadableRecording:

@@ -2,13 +2,16 @@
 
 import threading
 from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 import av
 import numpy as np
 from av.video.plane import VideoPlane
 from av.video.reformatter import VideoReformatter
 
-from reid_pipeline.records import Floats, Pixels
+from reid_pipeline.records import Floats, Pixels, Recording
+from reid_pipeline.settings import Camera
+from reid_pipeline.video.container import UnreadableRecording
 
 THUMBNAIL_SHRINK = 4
 _USES = ("full", "region", "image", "thumbnail")
@@ -21,34 +24,72 @@ def detector_side(longest_side: int, wanted: int | None) -> int:
     return min(longest_side, wanted or min(max(640, longest_side // 2), 1280))
 
 
+class Framing(NamedTuple):
+    """The camera's settings of these names. They apply in this order, to the picture as a video player shows it."""
+
+    aspect: float | None = None
+    crop: tuple[int, int, int, int] | None = None
+    rotate: int | None = None
+
+    @classmethod
+    def of(cls, source: Camera | Recording) -> Self:
+        return cls(source.aspect, source.crop, source.rotate)
+
+
+class CropOutsidePicture(UnreadableRecording):
+    """The footage may be sound, but the camera's `crop` does not fit it."""
+
+
+def turned(pixels: Pixels, degrees: int) -> Pixels:
+    """A view, turned clockwise."""
+    return np.rot90(pixels, -degrees // 90)
+
+
 class Scaler:
-    """Turns one recording's frames upright and gives them square pixels and a constant size."""
+    """Gives one recording's frames square pixels and a constant size, crops them and turns them upright."""
 
     def __init__(
-        self, first: av.VideoFrame, pixel_aspect: float, detector_size: int | None, aspect: float | None = None
+        self,
+        first: av.VideoFrame,
+        pixel_aspect: float,
+        detector_size: int | None,
+        aspect: float | None = None,
+        crop: tuple[int, int, int, int] | None = None,
+        rotate: int | None = None,
     ) -> None:
-        """`aspect`, the upright picture's width over its height, outranks `pixel_aspect`."""
-        self._quarter_turns = round(first.rotation / 90) % 4
+        """The last three are a `Framing`. `aspect` outranks `pixel_aspect`."""
+        self._flagged_turn, self._turn = -90 * round(first.rotation / 90) % 360, rotate or 0
         if aspect:
-            pixel_aspect = (1 / aspect if self._quarter_turns % 2 else aspect) * first.height / first.width
+            pixel_aspect = (1 / aspect if self._flagged_turn % 180 else aspect) * first.height / first.width
         elif not 1 / MOST_STRETCH <= pixel_aspect <= MOST_STRETCH:
             pixel_aspect = 1
         self._stored_size = np.array([first.width * pixel_aspect, first.height])
-        longest = round(self._stored_size.max())
+        self.whole_size = width, height = self._size(1.0)[:: -1 if self._flagged_turn % 180 else 1]
+        self._crop = x0, y0, x1, y1 = crop or (0, 0, width, height)
+        if x1 > width or y1 > height:
+            raise CropOutsidePicture(
+                f"'crop' {list(self._crop)} reaches outside the picture of {width}x{height}: "
+                "give its left, top, right and bottom edges in pixels"
+            )
+        longest = max(x1 - x0, y1 - y0)
         self.detector_zoom = detector_side(longest, detector_size) / longest
-        self.width, self.height = self._size(1.0)[:: -1 if self._quarter_turns % 2 else 1]
+        self.width, self.height = (x1 - x0, y1 - y0)[:: -1 if self._turn % 180 else 1]
         # One for each use: they keep their set-up between frames. Two threads in one at once would crash FFmpeg.
         self._reformatters = {use: (VideoReformatter(), threading.Lock()) for use in _USES}
 
     def convert(self, frame: av.VideoFrame, use: str, zoom: float, pixel_format: str = "rgb24") -> Pixels:
-        pixels = self._reformat(frame, use, *self._size(zoom), pixel_format)
-        return np.ascontiguousarray(np.rot90(pixels, self._quarter_turns))
+        pixels = turned(self._reformat(frame, use, *self._size(zoom), pixel_format), self._flagged_turn)
+        if self._crop != (0, 0, *self.whole_size):
+            x0, y0, x1, y1 = _corners(np.array(self._crop) * zoom, *pixels.shape[1::-1])
+            pixels = pixels[y0:y1, x0:x1]
+        return np.ascontiguousarray(turned(pixels, self._turn))
 
     def region(self, frame: av.VideoFrame, x0: int, y0: int, x1: int, y1: int) -> Pixels | None:
         """Part of the full picture, converted alone. None unless the frame is plain 4:2:0, stored as it is shown."""
-        stored = (frame.width, frame.height) == (self.width, self.height) and not self._quarter_turns
+        stored = (frame.width, frame.height) == self.whole_size and not self._flagged_turn and not self._turn
         if not stored or frame.format.name not in ("yuv420p", "yuvj420p") or frame.width % 16 or frame.height % 2:
             return None
+        x0, y0, x1, y1 = x0 + self._crop[0], y0 + self._crop[1], x1 + self._crop[0], y1 + self._crop[1]
         left, top = x0 // 16 * 16, y0 // 2 * 2  # Whole colour samples, and whole steps of FFmpeg's vector code.
         part = av.VideoFrame(x1 - left + -x1 % 16, y1 - top + y1 % 2, frame.format.name)
         part.colorspace, part.color_range = frame.colorspace, frame.color_range
@@ -83,6 +124,7 @@ class Frame:
     # Not functools.cached_property: before Python 3.12 it makes all cameras' conversions wait for one lock.
     _image: Pixels | None = None
     _full: Pixels | None = None
+    _thumbnail: Pixels | None = None
 
     @property
     def size(self) -> tuple[int, int]:
@@ -104,7 +146,10 @@ class Frame:
 
     def thumbnail(self) -> Pixels:
         """Small and grey, for noticing motion."""
-        return self.scaler.convert(self.decoded, "thumbnail", self.scaler.detector_zoom / THUMBNAIL_SHRINK, "gray")
+        if self._thumbnail is None:
+            zoom = self.scaler.detector_zoom / THUMBNAIL_SHRINK
+            self._thumbnail = self.scaler.convert(self.decoded, "thumbnail", zoom, "gray")
+        return self._thumbnail
 
     def cut(self, box: Floats, least_height: int) -> Pixels:
         """A view of the box. It is converted at full size only if `image` has fewer rows of it than asked for."""

@@ -10,11 +10,19 @@ from av.container import InputContainer
 
 from reid_pipeline.records import NOT_RECORDED, UNDECODED, Coverage, Gap, Recording
 from reid_pipeline.settings import Analysis
-from reid_pipeline.video.container import UnreadableRecording, claimed_duration_s, open_recording
-from reid_pipeline.video.frame import Frame, Scaler
+from reid_pipeline.video.container import UnreadableRecording, claimed_duration_s, open_recording, video_track
+from reid_pipeline.video.frame import CropOutsidePicture, Frame, Framing, Scaler
 from reid_pipeline.video.images import ImageReader
 from reid_pipeline.video.nvdec import FILE_CORES, Decoder, choose_decoder, on_host
-from reid_pipeline.video.sampling import DEFAULT_FPS, INTERRUPTED, assumed_rate, least_gap_s, slot, within_window
+from reid_pipeline.video.sampling import (
+    DEFAULT_FPS,
+    INTERRUPTED,
+    assumed_rate,
+    least_gap_s,
+    misfit,
+    slot,
+    within_window,
+)
 from reid_pipeline.video.stamps import without_strays
 
 # These containers stamp every packet with the time at which it is shown. In others that must be worked out.
@@ -25,11 +33,14 @@ _HALF_WIDTH_SIZES = {(960, 1080), (944, 1080), (640, 720), (1280, 1440), (1296, 
 
 
 class RecordingReader:
-    """Yields the first frame of every 1/fps seconds. Faults end up in `coverage`, not in exceptions."""
+    """Yields the first frame of every 1/fps seconds. Faults end up in `coverage`, not in exceptions.
+
+    All its times are real seconds: the file's own, multiplied by the camera's `speed`.
+    """
 
     def __init__(self, recording: Recording, analysis: Analysis, stop: threading.Event) -> None:
         self._recording, self._fps, self._detector_size = recording, analysis.fps, analysis.detector_size
-        self._stop = stop
+        self._stop, self._speed = stop, recording.speed or 1.0
         self.period_s = 1 / DEFAULT_FPS
         self._pending: list[float] = []
         """A heap of the times of packets whose frames have not come out of the decoder."""
@@ -41,17 +52,25 @@ class RecordingReader:
     def __iter__(self) -> Iterator[Frame]:
         coverage = self.coverage
         try:
-            container = open_recording(self._recording.path)
+            container = open_recording(self._recording.path, self._recording.track)
         except UnreadableRecording as error:
             coverage.gaps.append(Gap(0.0, None, f"{UNDECODED}: {error}"))
             return
         with container:
+            self._stream = video_track(container, self._recording.track)
+            self._tick_s = float(self._stream.time_base or 1) * self._speed
             self._find_rate(container)
-            yield from self._frames(container)
-            length_s = None if _format(container) in _RAW_FORMATS else claimed_duration_s(container)
+            try:
+                yield from self._frames(container)
+            except CropOutsidePicture as error:
+                self.coverage = misfit(error)
+                return
+            raw = _format(container) in _RAW_FORMATS
+            claimed_s = None if raw else claimed_duration_s(container, self._recording.track)
+            length_s = claimed_s and claimed_s * self._speed
             if self._reached_until:
                 # So that the frames of the camera's next recording keep their numbers.
-                coverage.frames = max(coverage.frames, container.streams.video[0].frames)
+                coverage.frames = max(coverage.frames, self._stream.frames)
                 length_s = length_s if length_s and length_s > self._recording.until_s else None
             else:
                 self._account_for_end(length_s)
@@ -59,26 +78,26 @@ class RecordingReader:
             coverage.gaps = within_window(coverage.gaps, self._recording, length_s)
 
     def _find_rate(self, container: InputContainer) -> None:
-        stream = container.streams.video[0]
+        stream = self._stream
         if _format(container) not in _RAW_FORMATS:
-            self.period_s = 1 / float(stream.guessed_rate or stream.average_rate or DEFAULT_FPS)
+            self.period_s = self._speed / float(stream.guessed_rate or stream.average_rate or DEFAULT_FPS)
             return
         own = stream.codec_context.framerate
         fps = self._recording.fps or float(own or DEFAULT_FPS)
-        self.period_s = 1 / fps
+        self.period_s = self._speed / fps
         if not self._recording.fps:
             self.coverage.notes.append(assumed_rate(fps, "the stream's own rate" if own else "a guess"))
 
     def _frames(self, container: InputContainer) -> Iterator[Frame]:
-        stream = container.streams.video[0]
-        stream.thread_type = "AUTO"
+        stream = self._stream
+        stream.codec_context.thread_type = "AUTO"
         stamped = _format(container) in _STAMPED_FORMATS
         scaler, last_slot = None, -1
         for decoded in self._decode(container, stamped):
             if not self._pending:
                 continue
             # Frames leave the decoder in the order of showing, so an unstamped one has the earliest pending time.
-            shown = decoded.pts * float(stream.time_base or 0) if stamped and decoded.pts is not None else None
+            shown = decoded.pts * self._tick_s if stamped and decoded.pts is not None else None
             offset_s = self._count_frames_until(self._pending[0] if shown is None else shown)
             if offset_s is None:
                 continue
@@ -93,9 +112,9 @@ class RecordingReader:
                 yield Frame(self.coverage.frames, offset_s, on_host(decoded), scaler)
 
     def _scaler(self, first: av.VideoFrame, pixel_aspect: float) -> Scaler:
-        scaler = Scaler(first, pixel_aspect, self._detector_size, self._recording.aspect)
-        self.coverage.width, self.coverage.height = size = scaler.width, scaler.height
-        if size in _HALF_WIDTH_SIZES and not self._recording.aspect:
+        scaler = Scaler(first, pixel_aspect, self._detector_size, *Framing.of(self._recording))
+        self.coverage.width, self.coverage.height = scaler.width, scaler.height
+        if (size := scaler.whole_size) in _HALF_WIDTH_SIZES and not self._recording.aspect:
             likely = "4:3" if size[1] == 1944 else "16:9"
             self.coverage.notes.append(
                 f"{size[0]}x{size[1]} is usually a picture stored at half its width: "
@@ -104,7 +123,7 @@ class RecordingReader:
         return scaler
 
     def _decode(self, container: InputContainer, stamped: bool) -> Iterator[av.VideoFrame]:
-        software = container.streams.video[0].codec_context
+        software = self._stream.codec_context
         codec = choose_decoder(software, FILE_CORES) if stamped else software
         earliest_in_slot: dict[int, float] = {}
         for packet, time_s in self._decodable(container):
@@ -142,27 +161,26 @@ class RecordingReader:
 
     def _seek(self, container: InputContainer) -> None:
         """Only where an index lists every frame. Elsewhere a jump would lose frame numbers and restarted stamps."""
-        stream = container.streams.video[0]
+        stream = self._stream
         if not self._recording.from_s or _format(container) != "mov" or not stream.time_base:
             return
         index, first = stream.index_entries, stream.start_time or 0
         if not stream.frames or len(index) != stream.frames:
             return
         # The index holds times of decoding, which run a little ahead of those of showing.
-        key = index.search_timestamp(first + int((self._recording.from_s - 2) / stream.time_base))
+        key = index.search_timestamp(first + int((self._recording.from_s - 2 * self._speed) / self._tick_s))
         if key <= 0 or not (before := sum(not index[number].is_discard for number in range(key))):
             return
         container.seek(index[key].timestamp + first - index[key - before].timestamp, stream=stream)
-        self._origin_s = float(first * stream.time_base)
+        self._origin_s = first * self._tick_s
         self.coverage.frames, self.coverage.duration_s = before, before * self.period_s
 
     def _packets(self, container: InputContainer) -> Iterator[tuple[av.Packet, float]]:
         """Packets with their times in seconds, restamped where the recorder's clock went back."""
-        stream = container.streams.video[0]
-        tick_s = float(stream.time_base or 1)
+        tick_s = self._tick_s
         shift, last_dts, latest_s = 0, None, -self.period_s
         raw, stamped = _format(container) in _RAW_FORMATS, _format(container) in _STAMPED_FORMATS
-        for packet in without_strays(container.demux(stream), tick_s):
+        for packet in without_strays(container.demux(self._stream), tick_s / self._speed):
             if self._stop.is_set():
                 return
             if packet.dts is not None:

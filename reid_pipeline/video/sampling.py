@@ -2,7 +2,7 @@
 
 import math
 
-from reid_pipeline.records import SKIPPED, Gap, Recording
+from reid_pipeline.records import SKIPPED, Coverage, Gap, Recording
 
 DEFAULT_FPS = 25.0
 LEAST_GAP_S = 1.0
@@ -21,6 +21,11 @@ def least_gap_s(period_s: float) -> float:
 
 def assumed_rate(fps: float, origin: str) -> str:
     return f"has no timestamps, so times assume {fps:.4g} frames a second ({origin}): the camera's 'fps' sets another"
+
+
+def misfit(error: Exception) -> Coverage:
+    """Of a recording that the camera's settings do not fit."""
+    return Coverage(gaps=[Gap(0.0, None, f"not analysed: {error}")])
 
 
 def within_window(gaps: list[Gap], recording: Recording, length_s: float | None) -> list[Gap]:
