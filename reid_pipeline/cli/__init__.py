@@ -9,12 +9,17 @@ from typing import Annotated
 import typer
 
 from reid_pipeline.cli import learn, prepare, reid, review, search, site
+from reid_pipeline.cli.strict import StrictGroup
 from reid_pipeline.errors import ReidError
 
 OBJECTS_BETWEEN_COLLECTIONS = 20_000
 
 app = typer.Typer(
-    help="Follow people across cameras.", no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
+    cls=StrictGroup,
+    help="Follow people across cameras.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
 )
 app.add_typer(prepare.app)
 app.add_typer(site.app)

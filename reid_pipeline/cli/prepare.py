@@ -22,6 +22,9 @@ def init(
     timezone: Annotated[str | None, Option(metavar="ZONE", help="The recorders' zone, like Europe/Zurich.")] = None,
 ) -> None:
     """Write a commented cameras file for a folder."""
+    from reid_pipeline.reports.outputs import refuse_other_suffix
+
+    refuse_other_suffix(to, "a cameras file", ".yaml")
     written = reid_pipeline.init(folder, to, timezone=timezone)
     print(f"Wrote {written}. Next: reid-pipeline check --cameras {shlex.quote(str(written))}")
 
@@ -35,6 +38,10 @@ def check(
     until: Annotated[str | None, Option(metavar="TIME", help="As for `run`.")] = None,
 ) -> None:
     """Open each camera, and show its size, rate, clock and a snapshot."""
+    from reid_pipeline.reports.outputs import refuse_other_suffix
+
+    if not to.exists():  # `check` has its own words for a file that is in the way.
+        refuse_other_suffix(to, "the page of snapshots", ".html")
     checked = reid_pipeline.check(folder, cameras=cameras, to=to, since=since, until=until)
     for camera in checked:
         lines = [*camera.facts().items(), *(("Note", note) for note in camera.notes)]

@@ -57,7 +57,9 @@ def run(
     since: Annotated[str | None, Option("--from", metavar="TIME", help="Skip footage before this.")] = None,
     until: Annotated[str | None, Option(metavar="TIME", help="Skip footage after this.")] = None,
     events: Annotated[Path | None, Option(metavar="FILE", help="Append a live run's events; - for stdout.")] = None,
-    metrics_port: Annotated[int | None, Option(help="Serve a live run's Prometheus metrics on loopback.")] = None,
+    metrics_port: Annotated[
+        int | None, Option(min=1, max=65535, help="Serve a live run's Prometheus metrics on loopback.")
+    ] = None,
     ray: Annotated[
         str | None, Option(metavar="ADDRESS", help="Spread the work over the Ray cluster at HOST:PORT, or auto.")
     ] = None,

@@ -1,5 +1,6 @@
 """Exported files: each is logged, appears whole, and replaces only an earlier one of its kind."""
 
+import mimetypes
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,6 +16,8 @@ _BEGINNINGS = {
     "csv": rb"\xef\xbb\xbfperson,sighting,camera,",
     "mot": rb"\d+,\d+,(-?\d+\.\d,){4}\d\.\d\d,-1,-1,-1",
 }
+_SPELLINGS = {".htm": ".html", ".yml": ".yaml"}
+_MORE_FILE_SUFFIXES = (".mkv", ".parquet", ".xlsx", ".docx", ".gz", ".yaml")
 
 
 @contextmanager
@@ -37,12 +40,23 @@ def mark(kind: str) -> str:
     return f"reid-pipeline {kind}"
 
 
+def refuse_other_suffix(path: Path, what: str, suffix: str | None) -> None:
+    """A name must not promise another format. `suffix` is None where a folder is written."""
+    own = path.suffix.lower()
+    if suffix is None:
+        if own in (*mimetypes.types_map, *_MORE_FILE_SUFFIXES) and not path.is_dir():
+            raise ReidError(f"{what} is a folder of files, and {path} names one {own} file: leave out the {own}")
+    elif re.fullmatch(r"\.[a-z][a-z0-9]*", own) and _SPELLINGS.get(own, own) != suffix:
+        advice = ", and print that from a browser" if (own, suffix) == (".pdf", ".html") else ""
+        raise ReidError(f"{what} is not a {own} file: name it {path.with_suffix(suffix)}{advice}")
+
+
 def refuse_overwriting(path: Path, kind: str, suffix: str) -> None:
     if path.name.startswith(DATABASE):
         raise ReidError(f"{path} would overwrite a gallery")
     if path.is_dir():
         raise ReidError(f"{path} is a folder, which the {kind} export cannot be")
-    if path.exists() and not (path.is_file() and path.suffix.lower() == suffix and _is_export(path, kind, suffix)):
+    if path.exists() and not (path.is_file() and _is_export(path, kind, suffix)):
         raise ReidError(f"{path} exists and is not an earlier {kind} export, so it is not overwritten")
 
 
