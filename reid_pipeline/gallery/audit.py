@@ -2,9 +2,17 @@
 
 import getpass
 import json
+import logging
 from datetime import UTC, datetime
+from functools import cache
 from pathlib import Path
 from typing import Any
+
+import platformdirs
+
+from reid_pipeline.gallery.database import is_read_only
+
+log = logging.getLogger(__name__)
 
 AUDIT_LOG = "audit.jsonl"
 
@@ -16,8 +24,19 @@ def record(run_folder: Path, action: str, **details: Any) -> None:
     except (KeyError, OSError):  # An account with no name, as in some containers.
         user = None
     entry = {"time": datetime.now(UTC).isoformat(timespec="seconds"), "user": user, "action": action, **details}
-    with (run_folder / AUDIT_LOG).open("a", encoding="utf-8") as log:
-        log.write(json.dumps(entry, default=str) + "\n")
+    path = run_folder / AUDIT_LOG
+    if is_read_only(run_folder):
+        path, entry["run"] = _own_log(platformdirs.user_state_path("reid-pipeline")), str(run_folder.resolve())
+    with path.open("a", encoding="utf-8") as file:
+        file.write(json.dumps(entry, default=str) + "\n")
+
+
+@cache
+def _own_log(folder: Path) -> Path:
+    """The user's log of what they did with runs that are read-only. Cached, so that it is announced once."""
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    log.warning("The run is read-only, so its audit log continues in %s.", folder / AUDIT_LOG)
+    return folder / AUDIT_LOG
 
 
 def entries(run_folder: Path) -> list[dict[str, Any]]:

@@ -17,6 +17,7 @@ from sqlalchemy import func, select
 from reid_pipeline import pairs
 from reid_pipeline.errors import ReidError
 from reid_pipeline.gallery import schema
+from reid_pipeline.gallery.database import is_read_only
 from reid_pipeline.gallery.store import Store
 from reid_pipeline.records import Floats, Ints
 
@@ -43,6 +44,9 @@ class BusyIndexError(ReidError):
 @contextmanager
 def index_lock(run_folder: Path, patient: bool = True) -> Iterator[None]:
     """Take it before reading the gallery, so that the index is never ahead of what its holder sees."""
+    if is_read_only(run_folder):  # The index is then only read, and its checksums show any change from elsewhere.
+        yield
+        return
     lock = FileLock(run_folder / ".index.lock")
     with suppress(Timeout):
         lock.acquire(QUIET_WAIT_S)
@@ -164,6 +168,8 @@ class IndexFiles:
 
 def forget_removed(store: Store) -> None:
     """Blank the rows of tracklets that the gallery no longer has. If that is not enough, delete the index."""
+    if is_read_only(store.folder):
+        return
     try:
         files = IndexFiles(store.folder)
         # As one string, which is several times quicker than as rows.

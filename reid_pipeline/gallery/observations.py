@@ -9,10 +9,13 @@ import numpy as np
 from sqlalchemy import func, select, true
 
 from reid_pipeline.gallery import schema
-from reid_pipeline.gallery.store import Store, among
+from reid_pipeline.gallery.store import REPEATED, Store, among
 from reid_pipeline.geometry import unit
 from reid_pipeline.records import STEP, Floats, Ints
 from reid_pipeline.settings import Camera
+
+Stretch = tuple[float, float]
+"""From one offset until another."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,8 @@ class StoredRecording:
     clock: str | None
     notes: list[str]
     dropped: int
+    repeated: tuple[Stretch, ...] = ()
+    """What another recording of the camera also holds, and is analysed there only."""
 
 
 @dataclass(frozen=True)
@@ -104,6 +109,7 @@ def read_recordings(store: Store, ids: set[int] | None = None) -> list[StoredRec
     cameras = {camera.id: position for position, camera in enumerate(site.cameras)}
     wanted = select(schema.recordings).where(true() if ids is None else among(schema.recordings.c.id, ids))
     rows = sorted(store.db.execute(wanted), key=lambda row: (cameras[row.camera], row.position))
+    repeated = store.recording_facts(REPEATED)
     return [
         StoredRecording(
             row.id,
@@ -118,6 +124,7 @@ def read_recordings(store: Store, ids: set[int] | None = None) -> list[StoredRec
             row.clock,
             row.notes,
             row.dropped,
+            tuple(map(tuple, repeated.get(row.id, ()))),
         )
         for row in rows
     ]

@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import asdict
-from functools import lru_cache
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -14,31 +13,27 @@ import cv2
 import numpy as np
 from filelock import FileLock, Timeout
 from sqlalchemy import (
-    URL,
     ColumnElement,
     Connection,
-    Engine,
-    create_engine,
     delete,
-    event,
     func,
     insert,
     select,
     update,
 )
 from sqlalchemy.exc import DatabaseError
-from sqlalchemy.pool import NullPool
 
 from reid_pipeline.errors import ReidError
 from reid_pipeline.gallery import schema
+from reid_pipeline.gallery.database import DATABASE, connected, is_read_only
 from reid_pipeline.records import Coverage, Floats, Gap, Pixels, Recording, Tracklet
 from reid_pipeline.settings import Site
 
-DATABASE = "gallery.db"
 REPORT = "report.html"
 JPEG_QUALITY = 90
-BUSY_TIMEOUT_S = 60
 NOT_STARTED = "not analysed: the run stopped early"
+REPEATED = "repeated"
+"""The kind of recording fact that `StoredRecording.repeated` is kept in."""
 
 
 class BusyStoreError(ReidError):
@@ -60,6 +55,26 @@ class Store:
 
     def drop_fact(self, name: str) -> None:
         self.db.execute(delete(schema.facts).where(schema.facts.c.name == name))
+
+    def recording_facts(self, kind: str) -> dict[int, Any]:
+        """By recording id."""
+        name = schema.facts.c.name
+        rows = self.db.execute(select(schema.facts).where(name > f"{kind} ", name < f"{kind}!"))
+        return {int(row.name.removeprefix(kind)): row.value for row in rows}
+
+    def set_recording_fact(self, kind: str, recording: int, value: Any) -> None:
+        """An empty value is dropped."""
+        if value:
+            self.set_fact(f"{kind} {recording}", value)
+        else:
+            self.drop_fact(f"{kind} {recording}")
+
+    def turn(self, recording: int) -> int:
+        """The degrees clockwise by which a recording's pictures were turned when it was analysed."""
+        return self.fact(f"turn {recording}", 0)
+
+    def set_turn(self, recording: int, degrees: int) -> None:
+        self.set_recording_fact("turn", recording, degrees)
 
     @property
     def site(self) -> Site:
@@ -186,7 +201,9 @@ def open_store(folder: Path, write: bool = False, create: bool = False, decide: 
     path = folder / DATABASE
     if not create and not path.is_file():
         raise ReidError(f"{folder} is not a run: it has no {DATABASE}")
-    engine = _engine(path.absolute(), "BEGIN IMMEDIATE" if write or create or decide else "BEGIN")
+    changes = write or create or decide
+    if changes and folder.is_dir() and is_read_only(folder):
+        raise ReidError(f"{folder} is read-only, and this would change it: copy the run to where you can write")
     try:
         with ExitStack() as stack:
             if create:
@@ -195,7 +212,7 @@ def open_store(folder: Path, write: bool = False, create: bool = False, decide: 
                     folder.chmod(0o700)
             if write or create:
                 stack.enter_context(FileLock(folder / ".lock", timeout=0))
-            connection = stack.enter_context(engine.connect())
+            connection = stack.enter_context(connected(folder, changes))
             _check_format(connection, path, create)
             store = Store(folder, connection)
             yield store
@@ -206,27 +223,9 @@ def open_store(folder: Path, write: bool = False, create: bool = False, decide: 
         raise ReidError(f"{path}: {error.orig}") from error
 
 
-@lru_cache(maxsize=8)
-def _engine(path: Path, begin: str) -> Engine:
-    """Kept for its compiled statements, which would be a fifth of a search's time. It holds no connection."""
-    engine = create_engine(
-        URL.create("sqlite", database=str(path)), poolclass=NullPool, connect_args={"timeout": BUSY_TIMEOUT_S}
-    )
-    event.listen(engine, "connect", _configure)
-    # The sqlite3 module would start no transaction for reads or for creating tables.
-    event.listen(engine, "begin", lambda connection: connection.exec_driver_sql(begin))
-    return engine
-
-
 def _columns(recording: Recording) -> dict[str, Any]:
     values = {key: getattr(recording, key) for key in ("camera", "name", "size", "fingerprint", "clock", "reading")}
     return values | {"path": recording.path_text, "start": recording.start and recording.start.isoformat()}
-
-
-def _configure(connection: Any, _: Any) -> None:
-    connection.isolation_level = None
-    pragmas = ("journal_mode=WAL", "synchronous=NORMAL", "foreign_keys=ON", "secure_delete=ON")
-    connection.executescript("".join(f"PRAGMA {pragma};" for pragma in pragmas))
 
 
 def _check_format(connection: Connection, path: Path, create: bool) -> None:

@@ -135,6 +135,7 @@ def _keep_recorded(store: Store, recording: int, news: Observed) -> None:
     for tracklet in news.tracklets:
         store.add_tracklet(recording, tracklet)
     if news.coverage:
+        store.set_turn(recording, news.rotate)
         # A file that could not be opened at all is tried again by the next run.
         store.finish_recording(recording, news.coverage, finished=bool(news.coverage.frames) and not news.interrupted)
     store.commit()

@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Literal, get_args
 
 from reid_pipeline.errors import ReidError
+from reid_pipeline.gallery.database import DATABASE, is_read_only
 from reid_pipeline.gallery.results import Results, read_results, resolve_person
-from reid_pipeline.gallery.store import DATABASE, REPORT, Store, open_store
+from reid_pipeline.gallery.store import REPORT, Store, open_store
 from reid_pipeline.reports.html import write_html
-from reid_pipeline.reports.outputs import exporting, refuse_overwriting
+from reid_pipeline.reports.outputs import exporting, refuse_other_suffix, refuse_overwriting
 from reid_pipeline.reports.tables import camera_files, mot_tables, write_csv, write_json, write_mot
 from reid_pipeline.runtime.weights import appearing_whole
 
@@ -22,6 +23,8 @@ _FOLDERS = ("video", "flow", "mot")
 
 def default_target(run: Path, format: str, person: int | str | None) -> Path:
     """It holds ids and never names."""
+    if (run / DATABASE).exists() and is_read_only(run):
+        raise ReidError(f"{run} is read-only, so the export cannot go into it: name another place with --to")
     stem = "people"
     if person is not None:
         with open_store(run) as store:
@@ -86,6 +89,7 @@ def _check_target(store: Store, format: str, to: Path) -> bool:
         refuse_overwriting(to, format, _SUFFIXES[format])
     elif to.exists() and not to.is_dir():
         raise ReidError(f"{to} is a file, which the {format} export cannot be")
+    refuse_other_suffix(to, f"the {format} export", _SUFFIXES.get(format))
     return False
 
 

@@ -46,10 +46,9 @@ def source_of(store: Store, recording: StoredRecording) -> Recording:
     for footage in footage_in(path) if path.is_dir() else [Footage(path)]:
         size, fingerprint = footage.size_and_fingerprint()
         if footage.path == path and fingerprint == stored.fingerprint and size >= stored.size:
-            fps = camera.fps or (stated_fps(path) if footage.images else None)
-            return Recording(
-                camera.id, path, recording.name, size, fingerprint, fps=fps, aspect=camera.aspect, images=footage.images
-            )
+            reading = camera.reading_settings(stated_fps(path) if footage.images else None)
+            reading["rotate"] = store.turn(recording.id)
+            return Recording(camera.id, path, recording.name, size, fingerprint, images=footage.images, **reading)
     raise ReidError(f"{recording.path} has changed since it was analysed, or cannot be read")
 
 
