@@ -14,9 +14,17 @@ from reid_pipeline.image_files import IMAGE_SUFFIXES, UnreadableImageError, read
 from reid_pipeline.records import NOT_RECORDED, UNDECODED, Coverage, Gap, Recording
 from reid_pipeline.settings import Analysis
 from reid_pipeline.video.container import UnreadableRecording, refuse_huge_frames
-from reid_pipeline.video.frame import Frame, Scaler
+from reid_pipeline.video.frame import CropOutsidePicture, Frame, Framing, Scaler
 from reid_pipeline.video.names import read_name
-from reid_pipeline.video.sampling import DEFAULT_FPS, INTERRUPTED, assumed_rate, least_gap_s, slot, within_window
+from reid_pipeline.video.sampling import (
+    DEFAULT_FPS,
+    INTERRUPTED,
+    assumed_rate,
+    least_gap_s,
+    misfit,
+    slot,
+    within_window,
+)
 
 SEQUENCE_INFO = "seqinfo.ini"
 LEAST_IMAGES = 10
@@ -76,7 +84,7 @@ class ImageReader:
             return
         if not recording.fps:
             self.coverage.notes.append(assumed_rate(DEFAULT_FPS, "a guess"))
-        self.period_s = 1 / (recording.fps or DEFAULT_FPS)
+        self.period_s = (recording.speed or 1) / (recording.fps or DEFAULT_FPS)
         numbers = _numbers(recording.images)
         step = median_low(after - before for before, after in pairwise(numbers))
         self._numbers = [round((number - numbers[0]) / step) + 1 for number in numbers]
@@ -104,7 +112,11 @@ class ImageReader:
             except UnreadableRecording as error:
                 self._note_lost(offset_s, f"{UNDECODED}: {path.name}: {error}")
                 continue
-            scaler = scaler or Scaler(decoded, 1, self._analysis.detector_size, recording.aspect)
+            try:
+                scaler = scaler or Scaler(decoded, 1, self._analysis.detector_size, *Framing.of(recording))
+            except CropOutsidePicture as error:
+                self.coverage = misfit(error)
+                return
             coverage.width, coverage.height, last_slot = scaler.width, scaler.height, this_slot
             yield Frame(number, offset_s, decoded, scaler)
         coverage.gaps = within_window(coverage.gaps, recording, self.length_s)

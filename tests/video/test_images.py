@@ -1,6 +1,7 @@
 import pytest
 from PIL import Image
 
+from reid_pipeline.settings import Site
 from reid_pipeline.video.discovery import find_recordings, site_from_folder
 from tests.video.reading import ramp, read
 
@@ -46,3 +47,12 @@ def test_thumbnails_are_not_footage(tmp_path):
     write_images(tmp_path / "a/thumbs", [f"{number}.jpg" for number in range(12)])
     (tmp_path / "a/1.mp4").touch()
     assert [each.name for each in find_recordings(site_from_folder(tmp_path))] == ["a/1.mp4"]
+
+
+def test_pictures_are_cropped_turned_and_timed_as_their_camera_says(tmp_path):
+    folder = write_images(tmp_path / "a", [f"{number}.png" for number in range(10)])
+    camera = {"id": "a", "source": folder, "crop": [0, 0, 32, 16], "rotate": 90, "fps": 10, "speed": 20}
+    frames, coverage = read(*find_recordings(Site(cameras=[camera])))
+    assert frames[0].size == (16, 32) and coverage.duration_s == pytest.approx(20)
+    frames, coverage = read(*find_recordings(Site(cameras=[camera | {"crop": [0, 0, 9000, 16]}])))
+    assert not frames and "crop" in coverage.gaps[0].cause
