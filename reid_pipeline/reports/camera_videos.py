@@ -44,13 +44,16 @@ def _add_recording(film: Film, store: Store, results: Results, recording: Stored
     shift_s, fps = film.end_s - from_s, results.settings["analysis"]["fps"]
     for frame in frames_of(store, recording, from_s, until_s, MOST_FPS):
         now_s = frame.offset_s
+        if any(start_s <= now_s < end_s for start_s, end_s in recording.repeated):
+            continue  # Another recording shows these moments, with their boxes.
+        left_out_s = sum(end_s - start_s for start_s, end_s in recording.repeated if end_s <= now_s)
         pixels, zoom = film.fit(frame.full)
         present = (seen[row] for row in np.flatnonzero((starts_s <= now_s + 1e-3) & (now_s - 1e-3 <= ends_s)))
         boxes = [(followed_box(sighting, now_s, fps), text, colour) for sighting, text, colour in present]
         gap = next((gap for gap in gaps if 0 <= now_s - gap.offset_s < (gap.duration_s or math.inf)), None)
         remark = (gap.kind, AMBER) if gap else ("numbers are leads, not proof of identity", WHITE)
         film.show(
-            shift_s + now_s,
+            shift_s + now_s - left_out_s,
             pixels,
             [(box * zoom, text, colour) for box, text, colour in boxes if box is not None],
             [(f"{recording.camera} · {remark[0]}", remark[1]), (time_and_file(results, recording, now_s), WHITE)],

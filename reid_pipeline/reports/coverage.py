@@ -43,7 +43,10 @@ def analysed_stretches(results: Results) -> Iterator[tuple[StoredRecording, floa
         holes[gap.camera, gap.recording].append((gap.offset_s, end_s))
     for recording in results.recordings:
         from_s = 0.0
-        for start_s, end_s in [*sorted(holes[recording.camera, recording.name]), (math.inf, math.inf)]:
+        for start_s, end_s in [
+            *sorted([*holes[recording.camera, recording.name], *recording.repeated]),
+            (math.inf, math.inf),
+        ]:
             if (duration_s := min(start_s, recording.duration_s) - from_s) > 0:
                 yield recording, from_s, duration_s
             from_s = max(from_s, end_s)

@@ -37,9 +37,10 @@ class Film:
         self._font = _font(self._line * 2 // 3)
         self._container = container
         self._stream = container.add_stream("libx264", rate=MOST_FPS, options={"crf": "21", "preset": "veryfast"})
-        self._stream.width, self._stream.height = self.width, self.height + 2 * self._line
-        self._stream.time_base = self._stream.codec_context.time_base = _TICK
-        self._stream.thread_type = "AUTO"
+        self._codec = self._stream.codec_context
+        self._codec.width, self._codec.height = self.width, self.height + 2 * self._line
+        self._stream.time_base = self._codec.time_base = _TICK
+        self._codec.thread_type = "AUTO"
         self._tick = -1
 
     @property
@@ -59,7 +60,7 @@ class Film:
         boxes: Sequence[tuple[Floats, str, Colour]],
         caption: Sequence[tuple[str, Colour]],
     ) -> None:
-        image = Image.new("RGB", (self._stream.width, self._stream.height))
+        image = Image.new("RGB", (self._codec.width, self._codec.height))
         corner = (self.width - pixels.shape[1]) // 2, (self.height - len(pixels)) // 2
         image.paste(Image.fromarray(pixels), corner)
         draw = ImageDraw.Draw(image)
@@ -75,7 +76,7 @@ class Film:
         self._encode(image, time_s)
 
     def card(self, lines: Sequence[tuple[str, Colour]], seconds: float) -> None:
-        image = Image.new("RGB", (self._stream.width, self._stream.height))
+        image = Image.new("RGB", (self._codec.width, self._codec.height))
         for row, (text, colour) in enumerate(lines):
             place = self.width / 2, image.height / 2 + 1.3 * self._line * (row - (len(lines) - 1) / 2)
             ImageDraw.Draw(image).text(place, self._shortened(text, self.width - 16), colour, self._font, "mm")

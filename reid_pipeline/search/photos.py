@@ -40,7 +40,7 @@ def decode_photo(data: bytes, name: str = "the photo", least_side: int = LEAST_S
     except HugeImageError as error:
         raise too_large from error
     except UnreadableImageError as error:
-        raise ReidError(f"{name} is not a whole JPEG, PNG, WebP, BMP, TIFF or GIF picture") from error
+        raise ReidError(f"{name} is not a whole JPEG, HEIC, PNG, WebP, BMP, TIFF or GIF picture") from error
 
 
 def read_photo(path: Path) -> Pixels:
