@@ -20,7 +20,7 @@ from reid_pipeline.gallery.store import Store, among
 from reid_pipeline.records import NOT_RECORDED, SEAM_S, SKIPPED, STEP, Gap, lacks_zone
 
 SIGHTING_GAP_S = 3.0
-"""Someone hidden for longer than this starts a new sighting."""
+"""Someone hidden for longer than this starts a new sighting, unless frames are so few that the tracker kept them."""
 
 
 @dataclass(frozen=True)
@@ -253,7 +253,8 @@ def _people(store: Store, seen: Observations, zone: tzinfo | None) -> tuple[list
 def _unbroken_parts(seen: Observations, rows: list[int]) -> list[list[int]]:
     parts = [rows[:1]]
     for before, row in pairwise(rows):
-        if seen.recording[before] != seen.recording[row] or seen.start_s[row] - seen.end_s[before] > SIGHTING_GAP_S:
+        hidden = seen.follows[row] != before and seen.start_s[row] - seen.end_s[before] > SIGHTING_GAP_S
+        if hidden or seen.recording[before] != seen.recording[row]:
             parts.append([])
         parts[-1].append(row)
     return parts

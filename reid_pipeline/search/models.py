@@ -10,7 +10,7 @@ from reid_pipeline.errors import ReidError
 from reid_pipeline.gallery.store import Store, open_store
 from reid_pipeline.records import Floats, ModelRecord, Pixels
 from reid_pipeline.reid.embedder import Embedder
-from reid_pipeline.trackers.crops import is_monochrome
+from reid_pipeline.trackers.infrared import is_monochrome
 
 MOST_CROPS = 32
 DEVICE = "cpu"

@@ -16,7 +16,6 @@ MOST_CROPS = 8
 SHARP_HEIGHT = 96
 LEAST_QUALITY = 1e-3
 LEAST_SHARE_OF_BEST = 0.4
-GREY_CHROMA = 2.0
 
 
 def box_qualities(found: Detections, size: tuple[int, int]) -> Floats:
@@ -40,12 +39,6 @@ def cut_crop(frame: Frame, box: Floats) -> Pixels:
         return pixels.copy()
     width = max(1, round(pixels.shape[1] * CROP_HEIGHT / len(pixels)))
     return np.asarray(cv2.resize(pixels, (width, CROP_HEIGHT), interpolation=cv2.INTER_AREA))
-
-
-def is_monochrome(pixels: Pixels) -> bool:
-    """Whether a frame has one hue throughout, as under infrared light."""
-    red, green, blue = pixels[::8, ::8].transpose(2, 0, 1)
-    return all(np.subtract(side, green, dtype=np.float32).std() < GREY_CHROMA for side in (red, blue))
 
 
 class CropChooser:

@@ -13,7 +13,6 @@ FIRST_SPEED = np.array([0.8, 0.35])
 SPEED_DRIFT = np.array([0.45, 0.2])
 # Of the logarithms of width and height.
 SIZE_CHANGE = np.array([0.2, 0.08])
-SIZE_MEMORY = 0.4
 TAIL = 4
 """Degrees of freedom of the errors: boxes jump when someone is partly hidden."""
 
@@ -50,7 +49,7 @@ class Motion:
         resized = _heavy_tailed((np.log(seen[..., 2:] / self.size[:, None]) ** 2 / size_variance).sum(-1), 2)
         return moved + resized + 0.5 * np.log(variance / noise[:, None]).sum(-1)
 
-    def correct(self, rows: np.ndarray, boxes: Floats, time_s: float) -> None:
+    def correct(self, rows: np.ndarray, boxes: Floats, time_s: float, size_memory: float) -> None:
         position, covariance = (values[rows] for values in self._predict(time_s))
         seen = to_centre_size(boxes)
         # A box that changes size has lost or gained part of the body, which also moves its centre.
@@ -60,7 +59,7 @@ class Motion:
         self.position[rows] = position + xx / total * error
         self.speed[rows] += xv / total * error
         self.covariance[rows] = np.stack([xx * noise / total, xv * noise / total, vv - xv**2 / total], 1)
-        self.size[rows] = SIZE_MEMORY * self.size[rows] + (1 - SIZE_MEMORY) * seen[:, 2:]
+        self.size[rows] = size_memory * self.size[rows] + (1 - size_memory) * seen[:, 2:]
         self.time_s[rows] = time_s
 
     def _predict(self, time_s: float) -> tuple[Floats, Floats]:

@@ -5,16 +5,18 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from reid_pipeline.records import NOBODY, STEP, Detections, Floats, Pixels, Tracklet
-from reid_pipeline.trackers.crops import CropChooser, box_qualities, cut_crop, is_monochrome
+from reid_pipeline.trackers.crops import CropChooser, box_qualities, cut_crop
+from reid_pipeline.trackers.infrared import is_infrared
 from reid_pipeline.trackers.tracker import Tracker
 from reid_pipeline.video.frame import Frame
 
 CUT_AT_DOUBT = 0.05
 LONGEST_S = 20.0
 """Someone who stays is stored piece by piece, so that memory stays flat."""
-LEAST_STEPS = 3
+LEAST_STEPS, LEAST_SEEN_S = 3, 0.55
+"""A track needs this many detections, or fewer if their frames stand for this long, not to be a false alarm."""
 LEAST_BEST_SCORE = 0.5
-"""A track with fewer detections, or none this good, is taken for a false alarm."""
+"""It also needs one this good."""
 
 
 @dataclass
@@ -26,11 +28,11 @@ class _Piece:
     chooser: CropChooser = field(default_factory=CropChooser)
     every_crop: list[tuple[float, Pixels]] = field(default_factory=list)
 
-    @property
-    def is_a_person(self) -> bool:
+    def is_a_person(self, period_s: float) -> bool:
         if self.follows is not None:
             return True
-        return len(self.steps) >= LEAST_STEPS and max(score for *_, score in self.steps) >= LEAST_BEST_SCORE
+        long_enough = len(self.steps) >= LEAST_STEPS or len(self.steps) * period_s >= LEAST_SEEN_S
+        return long_enough and max(score for *_, score in self.steps) >= LEAST_BEST_SCORE
 
 
 class TrackletBuilder:
@@ -49,7 +51,8 @@ class TrackletBuilder:
     def update(self, frame: Frame, found: Detections) -> list[Tracklet]:
         if found is not self._found:  # Detections that are repeated come with a view that has not changed.
             self._found, self._image = found, frame.image if len(found) else None
-            self._infrared = self._image is not None and is_monochrome(self._image)
+            if self._image is not None:
+                self._infrared = is_infrared(self._image, found.boxes * frame.scaler.detector_zoom, self._infrared)
         assignments = self._tracker.update(frame.offset_s, found, self._image, frame.scaler.detector_zoom)
         finished = []
         if assignments:
@@ -84,7 +87,7 @@ class TrackletBuilder:
         return [tracklet for track in ended for tracklet in self._close(self._open.pop(track))]
 
     def _close(self, piece: _Piece) -> list[Tracklet]:
-        if not piece.is_a_person:
+        if not piece.is_a_person(self._tracker.period_s):
             return []
         crops = piece.chooser.choose()
         chosen = {crop.offset_s for crop in crops}

@@ -6,7 +6,7 @@ import subprocess
 import numpy as np
 import pytest
 
-from reid_pipeline.trackers.crops import is_monochrome
+from reid_pipeline.trackers.infrared import is_monochrome
 from tests.video.reading import read
 
 

@@ -16,6 +16,7 @@ from reid_pipeline.gallery.linking.linker import Linked, Linker
 from reid_pipeline.gallery.linking.merge import Verdicts
 from reid_pipeline.gallery.linking.overlap import Overlap
 from reid_pipeline.gallery.linking.projection import fit_projection
+from reid_pipeline.gallery.linking.timing import USUAL_PERIOD_S, frame_periods_s, speed_ups
 from reid_pipeline.gallery.observations import Observations, later, read_embeddings, read_observations, read_views
 from reid_pipeline.gallery.rulings import DIFFERENT, SAME, decided_link, read_rulings
 from reid_pipeline.gallery.store import Store
@@ -171,7 +172,10 @@ def _newly_seen(seen: Observations, people: list[int | None], earlier: dict[int,
 
 def _glimpses(seen: Observations, group: Ints) -> np.ndarray:
     """Brief, with no usable crop: more often a second box on someone, or a part of them, than a person."""
-    weight, duration_s = np.bincount(group, seen.weight), np.bincount(group, seen.end_s - seen.start_s)
+    unseen_s = (frame_periods_s(seen) * (speed_up := speed_ups(seen)) - USUAL_PERIOD_S).clip(0)
+    # At a low rate, much of a stay lies before its first detection and after its last.
+    stay_s = (seen.end_s - seen.start_s) * speed_up + unseen_s
+    weight, duration_s = np.bincount(group, seen.weight), np.bincount(group, stay_s)
     return ((weight < USABLE_WEIGHT) & (duration_s < LONGEST_GLIMPSE_S))[group]
 
 

@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from reid_pipeline.gallery.linking.reels import Reel, Reels
+from reid_pipeline.gallery.linking.timing import USUAL_PERIOD_S, frame_periods_s
 from reid_pipeline.gallery.observations import Observations
 from reid_pipeline.geometry import EDGE_SHARE, feet, inside
 from reid_pipeline.pairs import grouped, overlapping, ranges, starting_between
@@ -24,11 +25,14 @@ POINTS_FITTED_BY_CHANCE = 15
 WRONG_BY_S = (0.0, -6.0, -3.0, 3.0, 6.0)
 LEAST_AREA = 0.5
 """Of the shared ground, in square body heights. Along a mere line, any two walks look alike."""
-LEAST_POINTS = 40
+LEAST_POINTS, LEAST_POINTS_EACH = 40, 5
+"""In all, and for a person to count. Points are counted as at the usual rate: see `Footprints.worth`."""
 OFFSET_STEP_S, MOST_OFFSETS = 0.5, 120
 MOST_POINTS = 200
+MOST_WORTH = 3.0
 MOST_PEOPLE = 60
-LONGEST_STEP_S = 1.0
+LONGEST_STEP_S, LONGEST_STEP_FRAMES = 1.0, 1.5
+"""Between detections further apart than both, nobody knows where the feet were."""
 SAME_PLACE_ODDS = 7.0
 SECONDS_FOR_FULL_WEIGHT, MOST_WEIGHT = 1.5, 2.0
 LEAST_PLACE_ODDS = -6.0
@@ -49,21 +53,29 @@ class Footprints:
 
     def __init__(self, seen: Observations, reels: Reels) -> None:
         self.reels, self._seen = reels, seen
+        self._periods_s = frame_periods_s(seen)
 
-    def steps(self, rows: Ints) -> tuple[Ints, Floats, Floats]:
-        """The owner (an index into `rows`), time, and foot x, foot y and body height of each step that shows feet."""
+    def worth(self, reel: Reel) -> float:
+        """How many steps at the usual rate one of this reel's is worth. Steps further apart repeat each other less."""
+        return float(np.sqrt(np.clip(np.median(self._periods_s[reel.rows]) / USUAL_PERIOD_S, 1, MOST_WORTH**2)))
+
+    def walks(self, rows: Ints, owners: Ints | None = None) -> "_Walks":
+        """The steps that show feet. Each tracklet's owner is its index in `rows`, unless given."""
         seen = self._seen
         owner, step = ranges(seen.bounds[rows], seen.bounds[rows + 1])
         boxes = seen.steps["box"][step].astype(float)
         shown = boxes[:, 3] < (1 - EDGE_SHARE) * seen.frame_size[rows[owner], 1]
         times = seen.steps["offset_s"][step] + self.reels.origin_s[rows[owner]]
-        return owner[shown], times[shown], np.column_stack([feet(boxes), boxes[:, 3] - boxes[:, 1]])[shown]
+        places = np.column_stack([feet(boxes), boxes[:, 3] - boxes[:, 1]])
+        longest_step_s = max(LONGEST_STEP_S, LONGEST_STEP_FRAMES * float(np.median(self._periods_s[rows])))
+        return _Walks((owner if owners is None else owners[owner])[shown], times[shown], places[shown], longest_step_s)
 
 
 class _Walks:
-    """Steps, sorted by owner and time, that can be read between their times."""
+    """Steps, sorted by owner and time, that can be read between their times. A place is foot x, foot y and height."""
 
-    def __init__(self, owner: Ints, times: Floats, places: Floats) -> None:
+    def __init__(self, owner: Ints, times: Floats, places: Floats, longest_step_s: float) -> None:
+        self._longest_step_s = longest_step_s
         order = np.lexsort((times, owner))
         self.owner, self.times, self.places = owner[order], times[order], places[order]
         self._stride = float(times.max(initial=0)) + 1
@@ -74,7 +86,7 @@ class _Walks:
         after = np.searchsorted(self._line, owner * self._stride + times).clip(1, len(self._line) - 1)
         start, end = self.times[after - 1], self.times[after]
         seen = (self.owner[after - 1] == owner) & (self.owner[after] == owner)
-        seen &= (start - 1e-3 <= times) & (times <= end + 1e-3) & (end - start <= LONGEST_STEP_S)
+        seen &= (start - 1e-3 <= times) & (times <= end + 1e-3) & (end - start <= self._longest_step_s)
         share = ((times - start) / np.maximum(end - start, 1e-9))[seen, None]
         return seen, (1 - share) * self.places[after[seen] - 1] + share * self.places[after[seen]]
 
@@ -101,13 +113,15 @@ def find_overlap(
         # Looks may have paired them wrongly. With the homography known, every pairing can be tried.
         alike = [(one[0], other[1]) for one in alike for other in alike]
     first, second = (_walks(prints, [person[side] for person in alike[:MOST_PEOPLE]]) for side in (0, 1))
-    if min(len(first.times), len(second.times)) < LEAST_POINTS:
+    worth = prints.worth(pair[0])
+    if min(len(first.times), len(second.times)) < (least_points := LEAST_POINTS / worth):
         return None
-    fit = partial(_fit, first, second, homography)
+    fit = partial(_fit, first, second, homography, least_points)
     coarse = max(offsets, key=lambda offset_s: fit(offset_s)[0])
     offset_s = max(coarse + np.arange(-5, 6) * OFFSET_STEP_S / 5, key=lambda each: fit(each)[0])
     _, homography, people, ground = fit(offset_s)
-    if homography is None or len(ground) < LEAST_POINTS or (np.bincount(people) >= 5).sum() < least_people:
+    fitting_people = (np.bincount(people) * worth >= LEAST_POINTS_EACH).sum()
+    if homography is None or len(ground) < least_points or fitting_people < least_people:
         return None
     overlap = Overlap(*pair, float(offset_s), homography)
     return overlap if _explains_everyone(prints, overlap, ground, 0 if surveyed else LEAST_AREA) else None
@@ -146,17 +160,16 @@ def _likely_offsets(reels: Reels, alike: list[tuple[Ints, Ints]], least_people: 
 
 
 def _walks(prints: Footprints, people: list[Ints]) -> _Walks:
-    owner, times, places = prints.steps(np.concatenate(people))
-    return _Walks(np.repeat(np.arange(len(people)), [len(rows) for rows in people])[owner], times, places)
+    return prints.walks(np.concatenate(people), np.repeat(np.arange(len(people)), [len(rows) for rows in people]))
 
 
 def _fit(
-    first: _Walks, second: _Walks, homography: Floats | None, offset_s: float
+    first: _Walks, second: _Walks, homography: Floats | None, least_points: float, offset_s: float
 ) -> tuple[float, Floats | None, Ints, Floats]:
     """A score, the homography, and for each step that fits it the person and the places in both cameras."""
     seen, there = second.at(first.owner, first.times + offset_s)
     here, people = first.places[seen], first.owner[seen]
-    if len(here) < LEAST_POINTS:
+    if len(here) < least_points:
         return 0.0, None, people, here[:0]
     if homography is None:
         some = slice(None, None, -(-len(here) // MOST_POINTS))
@@ -186,7 +199,7 @@ def _distances(prints: Footprints, overlap: Overlap) -> tuple[Ints, Ints, Ints, 
     reels, rows, other_rows = prints.reels, overlap.first.rows, overlap.second.rows
     spans = (reels.start_s[rows] + overlap.offset_s, reels.end_s[rows] + overlap.offset_s)
     first, second = overlapping(spans, (reels.start_s[other_rows], reels.end_s[other_rows]))
-    here, there = _Walks(*prints.steps(rows)), _Walks(*prints.steps(other_rows))
+    here, there = prints.walks(rows), prints.walks(other_rows)
     if len(there.times) < 2:
         return first[:0], second[:0], first[:0], first[:0], np.zeros(0)
     pair, step = starting_between(here.owner, first, first)
@@ -205,7 +218,7 @@ def _explains_everyone(prints: Footprints, overlap: Overlap, ground: Floats, lea
         explained, *by_chance = (
             _share_explained(prints, replace(view, offset_s=view.offset_s + error_s), hull) for error_s in WRONG_BY_S
         )
-        least = LEAST_SHARE_EXPLAINED + POINTS_FITTED_BY_CHANCE / len(places)
+        least = LEAST_SHARE_EXPLAINED + POINTS_FITTED_BY_CHANCE / (len(places) * prints.worth(overlap.first))
         if explained - np.mean(by_chance) < least * (1 - np.mean(by_chance)):
             return False
     return True
@@ -213,7 +226,7 @@ def _explains_everyone(prints: Footprints, overlap: Overlap, ground: Floats, lea
 
 def _share_explained(prints: Footprints, view: Overlap, hull: np.ndarray) -> float:
     """Of the first camera's steps on the shared ground, the share at which the second shows someone there."""
-    walks = _Walks(*prints.steps(view.first.rows))
+    walks = prints.walks(view.first.rows)
     times, (start_s, end_s) = walks.times + view.offset_s, view.second.span_s
     expected = inside(walks.places[:, :2], hull) & (start_s <= times) & (times <= end_s)
     *_, step, distances = _distances(prints, view)

@@ -48,7 +48,7 @@ class Reels:
         first, second = overlapping(spans, spans)
         return distinct(keys_of(first, second)[(first < second) & (self._recording[first] == self._recording[second])])
 
-    def soon_after(self, within_s: float) -> tuple[Ints, Ints]:
+    def soon_after(self, within_s: Floats) -> tuple[Ints, Ints]:
         ends = self.end_s + self._shift_s
         return starting_between(self.start_s + self._shift_s, ends + 1e-3, ends + within_s)
 
