@@ -28,6 +28,9 @@ _TAIL = """
 #   name_pattern: '%d.%m.%Y %H%M' if its files' names hold a time that was not found
 #   aspect: 16:9                  if people look thin or wide
 #   fps: 15                       for pictures and raw streams
+#   rotate: 90                    degrees clockwise that turn the picture upright
+#   crop: [0, 0, 640, 360]        if it is only a part of the picture
+#   speed: 25                     for a time-lapse that plays 25 times too fast
 
 # analysis:
 #   fps: 5
@@ -65,11 +68,15 @@ def _camera_lines(camera: Camera, recordings: list[Recording], beside: Path) -> 
     lines = [f"  - id: {_quoted(camera.id)}", f"    source: {_quoted(shown)}"]
     if camera.channel:
         lines.append(f"    channel: {_quoted(camera.channel)}")
+    if camera.track:
+        lines.append(f"    track: {camera.track}")
     timed = [recording for recording in recordings if recording.start]
     if timed:
         first = f"{timed[0].start:%Y-%m-%d %H:%M:%S}"
         lines.append(f"    # Times: {len(timed)} of {len(recordings)}, from {timed[0].clock}. The first is {first}.")
     else:
+        causes = [" ".join(each.clock.split()) for each in recordings if each.clock]
+        lines += [f"    # No clock: {cause}." for cause in causes[:1]]
         lines += ["    # The clock is unknown. If you know when the first frame was taken:"]
         lines += ["    # start: 2026-03-14 09:30:00"]
         lines += ["    # continuous: true  # only if each file begins where the last ended"] * (len(recordings) > 1)

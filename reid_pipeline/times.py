@@ -7,7 +7,14 @@ from datetime import UTC, datetime, timedelta, tzinfo
 from reid_pipeline.errors import ReidError
 from reid_pipeline.records import lacks_zone
 
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+MONTHS: tuple[str, ...] = ("january", "february", "march", "april", "may", "june")
+MONTHS += ("july", "august", "september", "october", "november", "december")
+ZONE_HOURS: dict[str, float | None] = {"WET": 0, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "MSK": 3}
+"""How far ahead of UTC each zone is. None where the letters stand for several."""
+ZONE_HOURS |= {"EST": -5, "EDT": -4, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7, "AKST": -9, "AKDT": -8}
+ZONE_HOURS |= {"HST": -10, "SAST": 2, "SGT": 8, "HKT": 8, "JST": 9, "KST": 9, "AWST": 8, "ACST": 9.5, "ACDT": 10.5}
+ZONE_HOURS |= {"AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13, "BST": 1, "CST": None, "IST": None, "AST": None}
+_MONTHS = [name[:3] for name in MONTHS]
 _FIELDS = {
     "Y": r"(?P<Y>(?:19|20)\d\d)",
     "y": r"(?P<y>\d\d)",
@@ -20,7 +27,7 @@ _FIELDS = {
     "S": r"(?P<S>\d\d)",
     "f": r"(?P<f>\d{1,6})",
     "p": r"(?P<p>[ap])\.?m\.?",
-    "z": r"(?P<z>Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)",
+    "z": r"(?P<z>Z|UTC|GMT|[+-]\d\d(?:[:_]?\d\d)?)",
     "s": r"(?P<s>\d{10})",
 }
 _EXAMPLE = "2026-03-14 09:30:00"
@@ -65,7 +72,8 @@ def from_fields(fields: Mapping[str, str | None]) -> datetime:
         hour = hour % 12 + 12 * (text["p"].lower() == "p")
     zone = None
     if "z" in text:
-        zone = UTC if text["z"].isalpha() else datetime.fromisoformat(f"2000-01-01T00:00{text['z']}").tzinfo
+        offset = "Z" if text["z"].isalpha() else text["z"].replace("_", ":")
+        zone = datetime.fromisoformat(f"2000-01-01T00:00{offset}").tzinfo
     return datetime(year, month, int(text["d"]), hour, minute, second, microsecond, zone)
 
 

@@ -115,7 +115,7 @@ def test_check_shows_each_camera_and_names_bad_files(command, export, tmp_path):
         status, out, _ = command("check", tmp_path / "site", "--to", tmp_path / "check.html")
     assert status == 3 and "<b>.mp4: the file is empty" in out
     assert "3 recordings, 10 s" in out and "320x160, 10 frames a second" in out
-    assert "2026-03-14 09:30:30, from the file's name (Hikvision)" in out
+    assert "2026-03-14 09:30:30, from the file's name" in out
     page = (tmp_path / "check.html").read_text()
     assert page.count("data:image/jpeg") == 2 and "<b>" not in page
     assert "exists" in command("check", export, "--to", tmp_path / "site/<b>.mp4")[2]

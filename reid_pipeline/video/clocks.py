@@ -1,16 +1,24 @@
 """When each of a camera's recordings starts. A wrong clock is worse than none, so nothing is guessed."""
 
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta, tzinfo
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from pathlib import Path
 
 from reid_pipeline.errors import ReidError
 from reid_pipeline.records import ZONE_UNKNOWN
 from reid_pipeline.settings import Camera
-from reid_pipeline.times import in_zone
+from reid_pipeline.times import ZONE_HOURS, from_fields, in_zone, name_regex
 from reid_pipeline.video.container import read_header
-from reid_pipeline.video.files import Footage
-from reid_pipeline.video.names import Named
+from reid_pipeline.video.name_times import TIME, Timing, read_times
+from reid_pipeline.video.name_words import PART_WORDS
+from reid_pipeline.video.names import telling_path
+
+_FROM_NAME = "the file's name"
+_PART_NUMBER = re.compile(rf"[-_. ]*(?:{'|'.join(PART_WORDS)})?[-_. ]*(?<![(\d])\d+$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -20,51 +28,111 @@ class Clock:
     """Where it came from, or why there is none."""
 
 
-def clocks_of(camera: Camera, found: dict[Footage, Named], zone: tzinfo | None) -> list[Clock]:
+def clocks_of(
+    camera: Camera, paths: Sequence[Path], zone: tzinfo | None, lengths_s: Sequence[float | None] | None = None
+) -> list[Clock]:
+    """Of all the camera's files, in the order of their names. A folder of pictures is given by its first picture.
+
+    With `lengths_s`, in real seconds, no file is opened unless the clock comes from metadata.
+    """
     if camera.start:
         start = camera.start if camera.start.tzinfo else camera.start.replace(tzinfo=zone)
-        return _end_to_end(camera, start, [footage.path for footage in found])
+        return _end_to_end(camera, start, paths, lengths_s or (_length_s(camera, path) for path in paths))
+    if camera.name_pattern:
+        pattern = name_regex(camera.name_pattern)
+        return [_from_pattern(path, pattern, zone) for path in paths]
     if camera.clock == "name":
-        return [_from_name(named, zone, camera.name_pattern) for named in found.values()]
+        return _from_names([telling_path(path) for path in paths], Path(camera.source), zone)
     if camera.clock == "none":
-        return [Clock(None, None)] * len(found)
-    return [_from_metadata(footage.path, camera.clock == "metadata_end") for footage in found]
+        return [Clock(None, None)] * len(paths)
+    return [_from_metadata(camera, path) for path in paths]
 
 
-def _end_to_end(camera: Camera, start: datetime, paths: list[Path]) -> list[Clock]:
+def _length_s(camera: Camera, path: Path) -> float:
+    return (read_header(path, camera.track).duration_s or 0) * (camera.speed or 1)
+
+
+def _end_to_end(
+    camera: Camera, start: datetime, paths: Sequence[Path], lengths_s: Iterable[float | None]
+) -> list[Clock]:
     if len(paths) > 1 and not camera.continuous:
         raise ReidError(
             f"camera '{camera.id}': 'start' is the time of one file, but {camera.source} holds {len(paths)}: "
             "if each begins where the last ended, add 'continuous: true'"
         )
-    clocks, elapsed_s = [Clock(start, "'start' in the cameras file")], 0.0
-    for path in paths[:-1]:
-        if not (duration_s := read_header(path).duration_s):
+    clocks, elapsed_s = [Clock(start, "'start' in the cameras file")][: len(paths)], 0.0
+    for path, length_s in zip(paths[:-1], lengths_s, strict=False):
+        if not length_s:
             return clocks + [Clock(None, f"the length of {path.name} is unknown")] * (len(paths) - len(clocks))
-        elapsed_s += duration_s
+        elapsed_s += length_s
         moment = (start.astimezone(UTC) + timedelta(seconds=elapsed_s)).astimezone(start.tzinfo)
         clocks.append(Clock(moment, "'start' in the cameras file, and the lengths of the files before"))
     return clocks
 
 
-def _from_name(named: Named, zone: tzinfo | None, pattern: str | None) -> Clock:
-    if not named.start:
-        return Clock(None, "the name does not fit 'name_pattern'" if pattern else None)
-    origin = f"the file's name ({named.maker})" if named.maker else "the file's name"
-    if named.start.tzinfo:
-        return Clock(named.start, origin)
+def _from_pattern(path: Path, pattern: re.Pattern[str], zone: tzinfo | None) -> Clock:
+    for found in reversed(list(pattern.finditer(path.absolute().as_posix()))):
+        with suppress(ValueError):  # Digits that only look like a time.
+            return _from_name(Timing("", from_fields(found.groupdict())), zone)
+    return Clock(None, "the name does not fit 'name_pattern'")
+
+
+def _from_names(paths: list[Path], source: Path, zone: tzinfo | None) -> list[Clock]:
+    timings = read_times(paths)
+    clocks = [_from_name(timing, zone) for timing in timings]
+    folder_times = {timing.start for timing in timings if timing.of_folder}
+    sharing = defaultdict(list)
+    for index, (path, timing) in enumerate(zip(paths, timings, strict=True)):
+        if timing.of_folder and len(folder_times) == 1 and not _is_time_of_recording(path, timing, source):
+            clocks[index] = Clock(None, "the time in its folder's name may be that of an export: set 'start'")
+        elif timing.start:
+            sharing[timing.start, path.parent, "" if timing.of_folder else _PART_NUMBER.sub("", timing.rest)] += [index]
+    for indexes in sharing.values():
+        # The parts of one recording may all be named after its start.
+        first, *later = sorted(indexes, key=lambda index: len(timings[index].rest))
+        names = {_PART_NUMBER.sub("", timings[index].rest) for index in indexes}
+        for index in indexes if len(names) > 1 else [n for n in later if timings[n].rest != timings[first].rest]:
+            if paths[index].stem != paths[first].stem or len(names) > 1:
+                clocks[index] = Clock(None, "several of the camera's files are named after the same time")
+    return clocks
+
+
+def _is_time_of_recording(path: Path, timing: Timing, source: Path) -> bool:
+    """Whether the folder lies within the source, and is called nothing but its time."""
+    below = timing.rest.split("/")[len(source.parts) if path.is_relative_to(source) else 0 : -1]
+    dated = [name for name in below if TIME in name]
+    return bool(dated) and not any(map(str.isalpha, dated[-1]))
+
+
+def _from_name(timing: Timing, zone: tzinfo | None) -> Clock:
+    if not (start := timing.start) or timing.doubt:
+        return Clock(None, timing.doubt)
+    if timing.zone_name:
+        return _in_named_zone(start, timing.zone_name, zone)
+    if start.tzinfo:
+        return Clock(start, _FROM_NAME)
     if not zone:
-        return Clock(named.start.replace(tzinfo=UTC), origin + ZONE_UNKNOWN)
+        return Clock(start.replace(tzinfo=UTC), _FROM_NAME + ZONE_UNKNOWN)
     try:
-        return Clock(in_zone(named.start, zone, named.summer_time), origin)
+        return Clock(in_zone(start, zone, timing.summer_time), _FROM_NAME)
     except ValueError as error:
         return Clock(None, str(error))
 
 
-def _from_metadata(path: Path, marks_end: bool) -> Clock:
-    header = read_header(path)
+def _in_named_zone(wall: datetime, name: str, zone: tzinfo | None) -> Clock:
+    for fold in (0, 1):
+        if (start := wall.replace(tzinfo=zone, fold=fold)).tzname() == name:
+            return Clock(start, _FROM_NAME)
+    if (hours := ZONE_HOURS[name]) is None:
+        return Clock(None, f"several zones are called {name}: set the camera's 'timezone' to the one that is meant")
+    return Clock(wall.replace(tzinfo=timezone(timedelta(hours=hours))), _FROM_NAME)
+
+
+def _from_metadata(camera: Camera, path: Path) -> Clock:
+    header, marks_end = read_header(path, camera.track), camera.clock == "metadata_end"
     if not header.created or (marks_end and not header.duration_s):
         return Clock(None, "the file's metadata has no usable time")
     if marks_end:
-        return Clock(header.created - timedelta(seconds=header.duration_s or 0), "the file's metadata, less its length")
+        length = timedelta(seconds=(header.duration_s or 0) * (camera.speed or 1))
+        return Clock(header.created - length, "the file's metadata, less its length")
     return Clock(header.created, "the file's metadata")

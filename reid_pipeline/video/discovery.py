@@ -4,7 +4,6 @@ import logging
 from bisect import bisect_left
 from collections import defaultdict
 from datetime import UTC
-from functools import cache
 from pathlib import Path
 
 from reid_pipeline.config_file import load_config
@@ -12,11 +11,13 @@ from reid_pipeline.errors import ReidError
 from reid_pipeline.records import Recording
 from reid_pipeline.settings import Camera, Site
 from reid_pipeline.stream_address import refuse_mistyped_address
-from reid_pipeline.video.clocks import clocks_of
-from reid_pipeline.video.files import Footage, footage_in, without_snapshots
+from reid_pipeline.video.clocks import Clock, clocks_of
+from reid_pipeline.video.container import read_header
+from reid_pipeline.video.files import Footage, footage_by_source
 from reid_pipeline.video.images import stated_fps
-from reid_pipeline.video.layout import name_of, printable, site_from_folder
-from reid_pipeline.video.names import Named
+from reid_pipeline.video.layout import named_footage, printable, site_from_folder
+from reid_pipeline.video.names import Named, channels_meant
+from reid_pipeline.video.tracks import track_counts, with_every_track
 from reid_pipeline.video.window import limited
 
 log = logging.getLogger(__name__)
@@ -34,65 +35,75 @@ def load_site(folder: str | Path | None, cameras: str | Path | None) -> tuple[Si
     except ValueError as error:
         raise ReidError(str(error)) from None
     path = Path(folder or cameras or ".").expanduser().resolve()
-    is_config = folder is None or path.suffix.lower() in (".yaml", ".yml")
-    return load_config(path, Site) if is_config else site_from_folder(path), path
+    if folder is not None and path.suffix.lower() not in (".yaml", ".yml"):
+        return site_from_folder(path), path
+    site = load_config(path, Site)
+    return with_every_track(site, footage_of_cameras(site)), path
 
 
 def find_recordings(site: Site) -> list[Recording]:
+    """What is missing or cannot be listed is a recording too, so that the reader reports it as a gap."""
+    footage = footage_of_cameras(site)
     cameras = [camera for camera in site.cameras if not camera.is_live]
-    channels_at = defaultdict(set)
+    recordings, problems, any_clock, any_footage = [], [], False, False
     for camera in cameras:
-        channels_at[Path(camera.source)].add(camera.channel)
-
-    @cache
-    def named_footage(source: Path, pattern: str | None) -> dict[Footage, Named]:
-        """Without what lies in another camera's source, further down."""
-        found = [Footage(source)] if source.is_file() else footage_in(source)
-        depth = len(source.parts)
-        own = [
-            f for f in found if not any(len(p.parts) > depth and p in channels_at for p in (f.path, *f.path.parents))
-        ]
-        return {footage: name_of(footage, pattern) for footage in without_snapshots(own)}
-
-    recordings, empty, any_clock = [], [], False
-    for camera in cameras:
-        if not (source := Path(camera.source)).exists():
-            raise ReidError(f"camera '{camera.id}': {source} does not exist")
-        found = _of_channel(camera, named_footage(source, camera.name_pattern), channels_at[source])
-        if not found:
-            empty.append(f"camera '{camera.id}': no videos found in {source}")
-            continue
-        own = _recordings(camera, _without_copies(found), site)
+        found = _with_track(camera, footage[camera.id])
+        own = _recordings(camera, found, site)
         any_clock |= any(each.start for each in own)
         own = limited(own, site.analysis, site.timezone or camera.timezone, camera.clock_offset_s)
-        empty += [] if own else [f"camera '{camera.id}': no footage lies between --from and --until"]
+        absent = {each.path: each.absent for each in found if each.absent}
+        problems += [f"camera '{camera.id}': {path} {cause}" for path, cause in absent.items()]
+        if not found:
+            problems.append(f"camera '{camera.id}': no videos found in {camera.source}")
+        elif not own:
+            problems.append(f"camera '{camera.id}': no footage lies between --from and --until")
+        any_footage |= any(each.path not in absent for each in own)
         recordings += own
-    if not recordings and len(cameras) == len(site.cameras):
-        raise ReidError(empty[0])
-    if recordings and site.analysis.limited_by_clock and not any_clock:
+    if not any_footage and len(cameras) == len(site.cameras):
+        raise ReidError(problems[0])
+    if any_footage and site.analysis.limited_by_clock and not any_clock:
         raise ReidError("no recording's clock is known: give --from and --until as offsets, like 90s or +1:30")
-    for message in empty:
+    for message in problems:
         log.warning("%s", message)
     return recordings
 
 
-def _of_channel(camera: Camera, found: dict[Footage, Named], claimed: set[str | None]) -> dict[Footage, Named]:
-    if camera.channel == EVERY_CHANNEL:
-        return found
-    if camera.channel:
-        own = {footage: named for footage, named in found.items() if named.channel == camera.channel}
-    else:
-        own = {footage: named for footage, named in found.items() if not named.channel or named.channel not in claimed}
-    channels = sorted({named.channel for named in (own or found).values() if named.channel})
-    if len(channels) > 1 if own else camera.channel and channels and claimed.isdisjoint(channels):
+def footage_of_cameras(site: Site) -> dict[str, list[Footage]]:
+    """By the id of each camera that is not live, in the order of their paths."""
+    cameras_at = defaultdict(list)
+    for camera in site.cameras:
+        if not camera.is_live:
+            cameras_at[Path(camera.source)].append(camera)
+    footage = {}
+    for source, found in footage_by_source(list(cameras_at)).items():
+        named = named_footage(found, source)
+        asked = {camera.channel for camera in cameras_at[source] if camera.channel not in (None, EVERY_CHANNEL)}
+        channels: dict[str | None, dict[Footage, Named]] = defaultdict(dict)
+        for (each, name), channel in zip(named.items(), channels_meant(list(named.values()), asked), strict=True):
+            channels[channel][each] = name
+        # Nothing shows whose files a folder that cannot be listed holds.
+        anyones = {each: name for each, name in channels[None].items() if each.absent and not name.firm}
+        for camera in cameras_at[source]:
+            own = named if camera.channel == EVERY_CHANNEL else _of_channel(camera, channels) | anyones
+            footage[camera.id] = _without_copies(own)
+    return footage
+
+
+def _of_channel(camera: Camera, channels: dict[str | None, dict[Footage, Named]]) -> dict[Footage, Named]:
+    """Under None, `channels` holds the files that no camera asks for by name."""
+    own = channels.get(camera.channel or None, {})
+    if camera.channel and (own or len(channels) > 1):
+        return own
+    others = sorted({named.channel for named in channels[None].values() if named.channel and named.firm})
+    if others if camera.channel else len(others) > 1 and not camera.name_pattern:
         raise ReidError(
-            f"camera '{camera.id}': the names in {camera.source} give the channels {', '.join(channels[:8])}: "
+            f"camera '{camera.id}': the names in {camera.source} give the channels {', '.join(others[:8])}: "
             f"set 'channel' to one of them, or to '{EVERY_CHANNEL}' if they are one camera"
         )
     return own
 
 
-def _without_copies(found: dict[Footage, Named]) -> dict[Footage, Named]:
+def _without_copies(found: dict[Footage, Named]) -> list[Footage]:
     """Some recorders keep each event twice, once small."""
 
     def wall_s(named: Named) -> float:
@@ -104,18 +115,29 @@ def _without_copies(found: dict[Footage, Named]) -> dict[Footage, Named]:
         nearest = bisect_left(main_s, wall_s(named) - SAME_EVENT_S)
         return named.lesser_copy and nearest < len(main_s) and main_s[nearest] <= wall_s(named) + SAME_EVENT_S
 
-    return {footage: named for footage, named in found.items() if not is_copy(named)}
+    return [footage for footage, named in found.items() if not (named.start and is_copy(named))]
 
 
-def _recordings(camera: Camera, found: dict[Footage, Named], site: Site) -> list[Recording]:
+def _with_track(camera: Camera, found: list[Footage]) -> list[Footage]:
+    """Where only some of the files have the camera's track, the others are not its footage."""
+    if (track := camera.track or 1) == 1 or len({count >= track for count in track_counts(found)}) < 2:
+        return found
+    headers = {each: read_header(each.path) for each in found}
+    return [each for each, header in headers.items() if header.tracks >= track or not header.duration_s]
+
+
+def _recordings(camera: Camera, found: list[Footage], site: Site) -> list[Recording]:
+    files = [footage for footage in found if footage.is_a_recording]
+    zone = camera.timezone or site.timezone
+    clocks = dict(zip(files, clocks_of(camera, [each.first_file for each in files], zone), strict=True))
     recordings = []
-    for footage, clock in zip(found, clocks_of(camera, found, camera.timezone or site.timezone), strict=True):
-        shown = footage.images[0] if footage.images else footage.path
+    for footage in found:
+        clock = clocks.get(footage, Clock(None, None))
         recordings.append(
             Recording(
                 camera.id,
                 footage.path,
-                printable(shown.relative_to(Path(camera.source).parent).as_posix()),
+                printable(footage.first_file.relative_to(Path(camera.source).parent).as_posix()),
                 *footage.size_and_fingerprint(),
                 clock.start,
                 clock.origin,

@@ -1,16 +1,23 @@
 """Walk folders for videos and image sequences."""
 
+import errno
 import hashlib
+import logging
 import os
 import re
+import stat
 from bisect import bisect_left
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import BinaryIO
 
 from reid_pipeline.image_files import IMAGE_SUFFIXES
 from reid_pipeline.video.container import is_video
 from reid_pipeline.video.images import sequences_among
+
+log = logging.getLogger(__name__)
 
 # A file with one of these endings counts even if it is broken, so that the report names it.
 _VIDEO_SUFFIXES = {".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".ts", ".mts", ".m2ts", ".mpg", ".mpeg", ".dav"}
@@ -25,6 +32,17 @@ class Footage:
     path: Path
     """A video, or the folder of `images`."""
     images: tuple[Path, ...] = ()
+    absent: str | None = None
+    """Why nothing can be had of it: it is a missing source, a link to nothing or a folder that cannot be listed."""
+
+    @property
+    def first_file(self) -> Path:
+        return self.images[0] if self.images else self.path
+
+    @property
+    def is_a_recording(self) -> bool:
+        """What is absent may have been a folder."""
+        return not self.absent or self.path.suffix.lower() in _VIDEO_SUFFIXES
 
     def size_and_fingerprint(self) -> tuple[int, str]:
         files = self.images or (self.path,)
@@ -49,33 +67,89 @@ def _written_size(file: BinaryIO) -> int:
     return _BLOCK * bisect_left(blocks, True, key=is_blank) if blocks and is_blank(blocks[-1]) else size
 
 
-def footage_in(path: Path, above: tuple[Path, ...] = ()) -> list[Footage]:
-    if not path.is_dir():
+def footage_in(path: Path) -> list[Footage]:
+    return _Walk([path]).found()[path]
+
+
+def footage_by_source(sources: Sequence[Path]) -> dict[Path, list[Footage]]:
+    """A source that is a file counts whatever it holds. No source has what lies in another, further down."""
+    return {source: found or [Footage(source)] * source.is_file() for source, found in _Walk(sources).found().items()}
+
+
+class _Walk:
+    """Gives each real file once. Links are followed last, so that a file is known by its own path if it has one."""
+
+    def __init__(self, sources: Sequence[Path]) -> None:
+        self._roots = {source: os.path.realpath(source) for source in sources}
+        self._owners = {root: root for root in self._roots.values()}
+        self._seen: set[tuple[Path, str]] = set()
+        self._links: list[tuple[Path, Path]] = []
+        self._found: dict[Path, list[Footage]] = {source: [] for source in sources}
+
+    def found(self) -> dict[Path, list[Footage]]:
+        for source, root in self._roots.items():
+            self._visit(source, source, root)
+        while self._links:
+            links, self._links = [(source, link, Path(os.path.realpath(link))) for source, link in self._links], []
+            # Of `latest` and `2026-03-14`, the one that is called as its target is will still be there tomorrow.
+            for source, link, target in sorted(links, key=lambda each: each[1].name != each[2].name):
+                leads_up = any(Path(os.path.realpath(each)).is_relative_to(target) for each in (source, link.parent))
+                if not leads_up:
+                    self._visit(source, link, str(target))
+        return {source: _without_thumbnails(found) for source, found in self._found.items()}
+
+    def _visit(self, source: Path, path: Path, real: str) -> None:
+        root, found = self._roots[source], self._found[source]
+        if self._owners.setdefault(real, root) != root or (source, real) in self._seen:
+            return
+        self._seen.add((source, real))
         suffix = path.suffix.lower()
-        if suffix in _OTHER_SUFFIXES or not (path.is_file() or (path.is_symlink() and not path.exists())):
-            return []
-        return [Footage(path)] if suffix in _VIDEO_SUFFIXES or is_video(path) else []
-    if (real := path.resolve()) in above:  # A link back up would never end.
-        return []
-    try:
-        entries = [
-            each for each in path.iterdir() if not each.name.startswith(".") and each.name not in _SYSTEM_FOLDERS
-        ]
-        entries.sort(key=_natural_order)
-        found = [footage for entry in entries for footage in footage_in(entry, (*above, real))]
-    except OSError:
-        return [Footage(path)]  # The reader reports the cause.
-    if any(not each.images and each.path.parent == path for each in found):
-        return found  # Pictures beside videos are their thumbnails.
-    return [Footage(path, images) for images in sequences_among(entries)] + found
+        try:
+            mode = path.stat().st_mode
+            if stat.S_ISDIR(mode):
+                self._visit_folder(source, path, real)
+            elif stat.S_ISREG(mode) and (
+                suffix in _VIDEO_SUFFIXES or (suffix not in _OTHER_SUFFIXES and is_video(path))
+            ):
+                found.append(Footage(path))
+        except OSError as error:
+            if error.errno == errno.ELOOP and path != source:
+                log.warning("%s is left out: it is a link that leads back to itself", path)
+            elif suffix not in _OTHER_SUFFIXES or path == source:
+                cause = "does not exist" if error.errno == errno.ENOENT else f"cannot be read: {error.strerror}"
+                found.append(Footage(path, absent=cause))
+
+    def _visit_folder(self, source: Path, folder: Path, real: str) -> None:
+        with os.scandir(folder) as listing:
+            entries = [each for each in listing if not each.name.startswith(".") and each.name not in _SYSTEM_FOLDERS]
+        entries.sort(key=lambda entry: _name_order(entry.name))
+        paths = [folder / entry.name for entry in entries]
+        self._found[source] += [Footage(folder, images) for images in sequences_among(paths)]
+        for entry, path in zip(entries, paths, strict=True):
+            if entry.is_symlink():
+                self._links += [(source, path)] * (path.suffix.lower() not in _OTHER_SUFFIXES)
+            elif path.suffix.lower() not in _OTHER_SUFFIXES or entry.is_dir():
+                self._visit(source, path, os.path.join(real, entry.name))  # noqa: PTH118 (as realpath gives it)
+
+
+def _without_thumbnails(found: list[Footage]) -> list[Footage]:
+    """Pictures beside videos are their thumbnails."""
+    with_videos = {each.path.parent for each in found if each.is_a_recording and not each.images}
+    kept = [each for each in found if not (each.images and each.path in with_videos)]
+    return sorted(kept, key=lambda each: natural_order(each.path))
 
 
 def without_snapshots(found: list[Footage]) -> list[Footage]:
     """Of one camera. Where it has videos, its pictures show the same moments again."""
-    return [each for each in found if not each.images] or found
+    has_videos = any(each.is_a_recording and not each.images for each in found)
+    return [each for each in found if not (each.images and has_videos)]
 
 
-def _natural_order(path: Path) -> list[str | int]:
+def natural_order(path: Path) -> list[list[str | int]]:
     """So that part2 comes before part10."""
-    parts = re.split(r"([0-9]+)", path.name)
-    return [int(part) if index % 2 else part for index, part in enumerate(parts)]
+    return [_name_order(name) for name in path.parts]
+
+
+@lru_cache(maxsize=256)
+def _name_order(name: str) -> list[str | int]:
+    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"([0-9]+)", name))]

@@ -15,7 +15,8 @@ from reid_pipeline.records import NOT_RECORDED, UNDECODED, Coverage, Gap, Record
 from reid_pipeline.settings import Analysis
 from reid_pipeline.video.container import UnreadableRecording, refuse_huge_frames
 from reid_pipeline.video.frame import CropOutsidePicture, Frame, Framing, Scaler
-from reid_pipeline.video.names import read_name
+from reid_pipeline.video.name_times import read_times
+from reid_pipeline.video.names import read_names
 from reid_pipeline.video.sampling import (
     DEFAULT_FPS,
     INTERRUPTED,
@@ -34,10 +35,12 @@ _NUMBERED = re.compile(r"(.*?)([0-9]+)([^0-9]*)", re.DOTALL)
 def sequences_among(entries: Sequence[Path]) -> list[tuple[Path, ...]]:
     """Pictures whose names differ only in a time, or in a number that mostly goes up by one step."""
     groups = defaultdict(list)
-    for path in entries:
-        if path.suffix.lower() in IMAGE_SUFFIXES and (parts := _NUMBERED.fullmatch(path.stem)):
-            named = read_name(path)
-            groups[named.channel if named.start else (parts[1], parts[3]), path.suffix.lower()].append(path)
+    pictures = [path for path in entries if path.suffix.lower() in IMAGE_SUFFIXES and _NUMBERED.fullmatch(path.stem)]
+    timed = [path for path, timing in zip(pictures, read_times(pictures), strict=True) if timing.is_own]
+    channels = dict(zip(timed, read_names(timed, timed[0].parent), strict=True)) if timed else {}
+    for path in pictures:
+        name = channels[path].channel if path in channels else _NUMBERED.sub(r"\1/\3", path.stem)
+        groups[name, path.suffix.lower()].append(path)
     return [tuple(images) for images in groups.values() if _is_sequence(images)]
 
 
@@ -64,9 +67,10 @@ def _numbers(images: Sequence[Path]) -> list[int]:
 
 def _named_offsets_s(images: Sequence[Path]) -> list[float]:
     """Empty unless every name holds a later time than the one before."""
-    if not (first := read_name(images[0]).start):
+    if not (first := read_times(images[:1])[0].start):
         return []
-    starts = [read_name(path).start for path in images]
+    starts = [timing.start for timing in read_times(images)]
+    first = starts[0] or first
     offsets = [(start - first).total_seconds() for start in starts if start and start.tzinfo == first.tzinfo]
     return offsets if len(offsets) == len(images) and all(a < b for a, b in pairwise(offsets)) else []
 

@@ -1,6 +1,6 @@
 """Tell the cameras of a folder from its subfolders and file names."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -8,47 +8,48 @@ from pydantic import ValidationError
 from reid_pipeline.config_file import describe
 from reid_pipeline.errors import ReidError
 from reid_pipeline.settings import MAX_CAMERAS, Site
-from reid_pipeline.video.files import Footage, footage_in, without_snapshots
+from reid_pipeline.video.channels import Clip, follow_each_other, grouped, is_kind, on_vehicle
+from reid_pipeline.video.files import Footage, footage_in, natural_order, without_snapshots
 from reid_pipeline.video.images import SEQUENCE_INFO
-from reid_pipeline.video.names import Named, is_date_folder, read_name
+from reid_pipeline.video.name_times import TIME
+from reid_pipeline.video.name_words import SMALL_STREAMS
+from reid_pipeline.video.names import Named, clips_of, compared_clips, read_names, telling_path
+from reid_pipeline.video.tracks import unused_id, with_every_track
 
 
 def site_from_folder(folder: Path) -> Site:
-    """A camera is a subfolder, a channel that file names give, or a video whose name says nothing."""
+    """A camera is a subfolder, a channel that paths give, or a video whose name says nothing."""
     if not folder.exists():
         raise ReidError(f"{folder} does not exist")
-    found: dict[Path, list[Footage]] = {}
-    for footage in footage_in(folder):
-        found.setdefault(_source(folder, footage), []).append(footage)
-    if not found:
+    if not (found := footage_in(folder)):
         raise ReidError(f"no videos found in {folder}")
-    cameras: list[tuple[str, Path, str | None]] = []
-    for source, footages in found.items():
-        channels = dict.fromkeys(name_of(footage).channel for footage in without_snapshots(footages))
+    cameras: list[tuple[str, Path, str | None, list[Footage]]] = []
+    for source, footage in _by_source(folder, found).items():
+        channels = _by_channel(
+            source, footage, source == folder and folder.is_dir() and not (folder / SEQUENCE_INFO).is_file()
+        )
         name = source.name if source.is_dir() else source.stem
         if source != folder and len(channels.keys() - {None}) <= 1:
-            cameras.append((name, source, None))
+            cameras.append((name, source, None, footage))
         else:
             prefix = "" if source == folder else f"{name} "
-            cameras += [(prefix + channel if channel else name, source, channel) for channel in channels]
+            cameras += [(prefix + each if each else name, source, each, own) for each, own in channels.items()]
     if len(cameras) > MAX_CAMERAS:
         raise ReidError(f"{folder} holds {len(cameras):,} cameras, more than the limit of {MAX_CAMERAS:,}")
-    uses, taken, described = Counter(name.casefold() for name, *_ in cameras), Counter[str](), []
-    for name, source, channel in cameras:
+    uses, taken, described, footage_of = Counter(name.casefold() for name, *_ in cameras), set[str](), [], {}
+    for name, source, channel, footage in cameras:
         name = printable(source.name if uses[name.casefold()] > 1 and source.is_file() else name).strip() or "camera"
-        taken[name.casefold()] += 1
-        unique = name if taken[name.casefold()] == 1 else f"{name} ({taken[name.casefold()]})"
-        described.append({"id": unique, "source": source, "channel": channel})
+        footage_of[key := unused_id(name, taken)] = footage
+        described.append({"id": key, "source": source, "channel": channel})
     try:
-        return Site.model_validate({"cameras": described})
+        return with_every_track(Site.model_validate({"cameras": described}), footage_of)
     except ValidationError as error:
         raise ReidError(f"{folder}: {describe(error)[1]}") from error
 
 
-def name_of(footage: Footage, pattern: str | None = None) -> Named:
-    if footage.images and (named := read_name(footage.images[0], pattern)).start:
-        return named
-    return read_name(footage.path, pattern)
+def named_footage(found: list[Footage], source: Path) -> dict[Footage, Named]:
+    found = without_snapshots(found)
+    return dict(zip(found, read_names(_paths(found), source), strict=True))
 
 
 def printable(name: str) -> str:
@@ -56,13 +57,63 @@ def printable(name: str) -> str:
     return name.encode(errors="replace").decode()
 
 
-def _source(folder: Path, footage: Footage) -> Path:
-    parts = footage.path.relative_to(folder).parts
-    if not parts or (folder / SEQUENCE_INFO).is_file():
-        return folder
-    if not (start := name_of(footage).start):
-        return folder / parts[0]
-    # Recorders sort by date and hour, so such a folder is no camera. `folder` may itself lie within their tree.
-    dated = [is_date_folder(part, start) for part in parts[:-1]]
-    within_tree = not any(dated) and not footage.images and not read_name(Path("/", parts[-1])).start
-    return folder if any(dated[:1]) or within_tree or (len(parts) == 1 and not footage.images) else folder / parts[0]
+def _paths(found: list[Footage]) -> list[Path]:
+    return [telling_path(footage.first_file) for footage in found]
+
+
+def _by_channel(source: Path, found: list[Footage], every_name_counts: bool) -> dict[str | None, list[Footage]]:
+    channels = defaultdict(list)
+    for footage, named in named_footage(found, source).items():
+        if named.firm or not footage.absent or len(found) == 1:
+            counts = named.firm or (every_name_counts and not (footage.images and footage.path == source))
+            channels[named.channel if counts else None].append(footage)
+    return channels or {None: found}
+
+
+def _by_source(folder: Path, found: list[Footage]) -> dict[Path, list[Footage]]:
+    """What the folder itself is the source of is told apart by channel."""
+    if not folder.is_dir() or (folder / SEQUENCE_INFO).is_file():
+        return {folder: found}
+    sources: dict[Path, dict[Footage, Clip]] = defaultdict(dict)
+    for footage, clip in zip(found, clips_of(_paths(found), folder), strict=True):
+        parts = footage.path.relative_to(folder).parts
+        is_file = len(parts) == 1 and not footage.images
+        shared = not parts or (clip.timing.start if is_file else TIME in clip.rest.partition("/")[0])
+        sources[folder if shared else folder / parts[0]][footage] = clip
+    files = [source for source, own in sources.items() if list(own) == [Footage(source)]]
+    timed = {source: own for source, own in sources.items() if any(clip.timing.start for clip in own.values())}
+    joined = {*_in_a_series(files, folder), *_of_one_kind(timed, folder), *_taking_turns(timed, folder)}
+    merged = defaultdict(list)
+    for source, own in sources.items():
+        merged[folder if source in joined else source] += own
+    return {source: sorted(own, key=lambda each: natural_order(each.path)) for source, own in merged.items()}
+
+
+def _in_a_series(files: list[Path], folder: Path) -> list[Path]:
+    """Videos with no time whose names differ only in a running number or a date: out000.mp4, out001.mp4."""
+    clips = [clip for clip in compared_clips(files, folder) if clip.is_one_of_many]
+    series = grouped(clips, lambda clip: clip.channel)
+    return [clip.path for own in series if len({clip.path.stem for clip in own}) > 1 for clip in own]
+
+
+def _of_one_kind(timed: dict[Path, dict[Footage, Clip]], folder: Path) -> list[Path]:
+    """Subfolders such as Normal and Event, among which a recorder divides the files of the same cameras."""
+    has_small = any(source.name.lower() in SMALL_STREAMS for source in timed)
+    kinds = [
+        source
+        for source, own in timed.items()
+        if source == folder
+        or is_kind(source.name, any(map(on_vehicle, own.values())))
+        or (has_small and source.name.lower() == "main")
+    ]
+    return kinds if len(kinds) > 1 else []
+
+
+def _taking_turns(timed: dict[Path, dict[Footage, Clip]], folder: Path) -> list[Path]:
+    """Subfolders between which one series of files goes on without a break, whatever they are called."""
+    channels: dict[str, dict[Path, list[Clip]]] = defaultdict(lambda: defaultdict(list))
+    for source, own in timed.items() if len(timed) > 1 else ():
+        for clip in compared_clips(_paths(list(own)), source):
+            if clip.timing.start and clip.name and (channel := clip.channel):
+                channels[channel][source].append(clip)
+    return [source for each in channels.values() if follow_each_other(list(each.values())) for source in each]

@@ -1,83 +1,97 @@
-"""What a recorder's file name says."""
+"""What the paths of a recorder's files say: when each begins, and which camera it is from."""
 
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
 
-from reid_pipeline.times import from_fields, name_regex, time_regex
-
-_NAME = r"(?P<channel>[^/]+?)"
-_REST = r"[^/]*"
-# Each is matched with the end of a path that has lost its suffix. The first that fits decides.
-_FORMS = [
-    (maker, time_regex(rf"/{form}$"))
-    for maker, form in (
-        ("Frigate", rf"%Y-%m-%d/%H/{_NAME}/%M\.%S(?P<utc>)"),
-        ("Frigate", rf"{_NAME}_%Y%m%d_%H%M%S-\d{{8}}_\d{{6}}{_REST}"),
-        ("Dahua", rf"(?P<channel>[^/]*ch\d+)_(?:main|(?P<lesser>sub|extra)\d?)_%Y%m%d%H%M%S_\d{{14}}{_REST}"),
-        ("Dahua", rf"%Y-%m-%d/(?:(?P<channel>\d{{3}})/)?(?:dav/)?(?:\d\d/)?%H\.%M\.%S-\d\d\.\d\d\.\d\d{_REST}"),
-        ("Hikvision", r"(?P<channel>(?:\d+\.){3}\d+_\d+|[AD]\d+)_%Y%m%d%H%M%S(?P<f>\d{3})?(?:_\d+)?"),
-        ("Reolink", rf"Rec(?:M|(?P<lesser>S))\w\w_(?P<summer>DST)?%Y%m%d_%H%M%S_\d{{6}}{_REST}"),
-        ("Axis", r"%Y%m%d_%H%M%S_[0-9A-F]{4}(?:_[0-9A-F]{12})?"),
-        ("UniFi Protect", rf"{_NAME} - %-m-%-d-%Y, %-H\.%M\.%S\W?%p{_REST}"),
-        ("Blue Iris", rf"{_NAME}\.%Y%m%d_%H%M%S(?P<z>Z)?"),
-        ("Blue Iris", rf"{_NAME} %Y-%m-%d %-H\.%M\.%S\W%p"),
-        (
-            "",
-            r"(?P<before>[^/]*?)(?<!\d)%Y[-_.]?%m[-_.]?%d(?:[-_T ]| at )?%H[-_.:h]?%M[-_.:m]?%S(?:\.?(?P<f>\d{3}))?"
-            r"(?:\W?%p(?![a-z]))?(?:[ _]?(?P<z>Z|UTC|(?:\+\d\d:?|-\d\d:)\d\d)(?![a-z]))?(?!\d)(?P<after>[^/]*)",
-        ),
-    )
-]
-_DATE_FOLDER = time_regex(r"%Y(?:[-_.]?[01]\d(?:[-_.]?[0-3]\d(?:[-_ T]?[0-2]\d)?)?)?")
+from reid_pipeline.image_files import IMAGE_SUFFIXES
+from reid_pipeline.video.channels import Clip, keep_what_names_cameras, numbers_camera
+from reid_pipeline.video.name_times import TIME, read_times
+from reid_pipeline.video.name_words import words_of
 
 
 @dataclass(frozen=True)
 class Named:
     start: datetime | None = None
-    """Without a zone if it is the recorder's local time."""
+    """Good for comparing the files of one recorder. `clocks_of` says whether it is a clock."""
     channel: str | None = None
-    """Tells the cameras of one recorder apart."""
-    maker: str = ""
-    summer_time: bool = False
+    """Tells the cameras of one source apart."""
+    firm: bool = False
+    """Whether another `channel` surely means another camera. Files with no time may be called anything."""
     lesser_copy: bool = False
     """Whether it is from the small second stream."""
+    rest: str = ""
+    """Its path from the source down, without times."""
+    stem: str = ""
 
 
-def read_name(path: Path, pattern: str | None = None) -> Named:
-    text = (path.absolute() if path.is_dir() else path.absolute().with_suffix("")).as_posix()
-    if pattern:
-        matches = [("", found) for found in name_regex(pattern).finditer(path.absolute().as_posix())][::-1]
-    else:
-        matches = [(maker, found) for maker, form in _FORMS if (found := form.search(text))]
-    for maker, found in matches:
-        fields = found.groupdict()
-        try:
-            start = from_fields(fields)
-        except ValueError:
-            continue  # Digits that only look like a time.
-        channel = fields.get("channel") or _label(fields.get("before", ""), fields.get("after", ""))
-        channel = channel or (None if pattern or maker == "Dahua" else _folder_below_date(path, start))
-        start = start.replace(tzinfo=UTC) if "utc" in fields else start
-        return Named(start, channel, maker, bool(fields.get("summer")), bool(fields.get("lesser")))
-    return Named()
+def telling_path(path: Path) -> Path:
+    """Pictures whose names hold no time are known by their folder."""
+    return path.parent if path.suffix.lower() in IMAGE_SUFFIXES and not read_times([path])[0].is_own else path
 
 
-def is_date_folder(name: str, start: datetime) -> bool:
-    """Of about that time, so that the camera of room 2001 is not taken for a year."""
-    found = _DATE_FOLDER.fullmatch(name)
-    return bool(found and abs(int(found["Y"]) - start.year) <= (len(name) > 4))
+def clips_of(paths: Sequence[Path], source: Path) -> list[Clip]:
+    clips, depth = [], len(source.parts)
+    for path, timing in zip(paths, read_times(paths), strict=True):
+        below = max(len(path.parts) - depth, 1)
+        clips.append(Clip(path, "/".join(timing.rest.split("/")[-below:]), timing))
+    return clips
 
 
-def _folder_below_date(path: Path, start: datetime) -> str | None:
-    """The camera in 2026-03-14/door/20260314_093000.mp4. Two digits there are a month, day or hour."""
-    name = path.parent.name
-    is_time = is_date_folder(name, start) or (len(name) == 2 and name.isdigit())
-    return name if is_date_folder(path.parent.parent.name, start) and not is_time else None
+def compared_clips(paths: Sequence[Path], source: Path) -> list[Clip]:
+    clips = clips_of(paths, source)
+    keep_what_names_cameras(clips, source.name)
+    return clips
 
 
-def _label(before: str, after: str) -> str | None:
-    """The words around a time. Bare digits after it are a counter or the end, unless nothing else names the camera."""
-    before, after = before.strip(" _-."), after.strip(" _-.")
-    names_camera = any(letter.isalpha() for letter in after) or (not before and len(after) <= 2)
-    return f"{before} {after if names_camera else ''}".strip() or None
+def read_names(paths: Sequence[Path], source: Path) -> list[Named]:
+    """Of all the files in a source, since each is understood by comparing it with the others."""
+    return [
+        Named(clip.timing.start, clip.channel, _is_firm(clip), clip.lesser_copy, clip.rest, clip.path.stem)
+        for clip in compared_clips(paths, source)
+    ]
+
+
+def _is_firm(clip: Clip) -> bool:
+    if clip.timing.start:
+        return True
+    in_folder = TIME in clip.rest and any(not token.in_name for token in clip.kept)
+    return in_folder or (clip.is_one_of_many and any(map(numbers_camera, clip.kept)))
+
+
+def channels_meant(names: Sequence[Named], asked: Collection[str | None]) -> list[str | None]:
+    """Which of the channels that cameras ask for each file has.
+
+    A channel can get shorter as files are added: REC_F becomes F once there is an EVT_F. The longer one still holds.
+    """
+    longer = defaultdict(list)
+    for channel in filter(None, set(asked) - {named.channel for named in names}):
+        if words := words_of(channel):
+            longer[max(reversed(words), key=len)].append((channel, words))
+    meant = [_longer_channel(named, longer) if longer else None for named in names]
+    stand_ins = defaultdict(set)
+    for named, channel in zip(names, meant, strict=True):
+        if channel and named.channel:
+            stand_ins[named.channel].add(channel)
+    known = {short: each.pop() for short, each in stand_ins.items() if len(each) == 1}
+    known |= {channel: channel for channel in asked if channel}
+    return [channel or known.get(named.channel or "") for named, channel in zip(names, meant, strict=True)]
+
+
+def _longer_channel(named: Named, longer: dict[str, list[tuple[str, list[str]]]]) -> str | None:
+    short, plain, whole = "".join(words_of(named.channel or "")), words_of(named.rest), words_of(named.stem)
+    for word in dict.fromkeys(plain + whole):
+        for channel, words in longer.get(word, ()):
+            holds_time = sum(map(str.isdigit, channel)) >= 6
+            if _in_order(short, "".join(words)) and (
+                _in_order(words, plain) or (holds_time and _in_order(words, whole))
+            ):
+                return channel
+    return None
+
+
+def _in_order(some: Iterable[str], among: Iterable[str]) -> bool:
+    remaining = iter(among)
+    return all(each in remaining for each in some)

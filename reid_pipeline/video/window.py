@@ -37,9 +37,10 @@ def limited(
         if until_s <= 0:
             continue
         if from_s > 0:
-            header = read_header(recording.path)
+            header = read_header(recording.path, recording.track)
+            length_s = (header.duration_s or 0) * (recording.speed or 1)
             # An estimated length is believed only once the next file has begun.
-            if from_s >= (header.duration_s or 0) and (header.states_length or from_s > latest_begun_s):
+            if from_s >= length_s and (header.states_length or from_s > latest_begun_s):
                 continue
         from_s = max(from_s, 0)
         notes = (WHOLE,) if analysis.limited_by_clock and not recording.start else ()

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from reid_pipeline import ReidError
 from reid_pipeline.settings import Site
 from reid_pipeline.video.discovery import find_recordings, site_from_folder
-from reid_pipeline.video.names import read_name
+from reid_pipeline.video.name_times import read_times
 from tests.staging import walk, write_video
 
 
@@ -70,7 +70,7 @@ def test_a_name_gives_its_camera_and_instant(tmp_path, name, camera, start):
 )
 def test_any_time_is_read_back(tmp_path_factory, moment, form):
     path = tmp_path_factory.getbasetemp() / f"{moment.strftime(form)}.mp4"
-    assert read_name(path).start == moment.replace(microsecond=0)
+    assert read_times([path])[0].start == moment.replace(microsecond=0)
 
 
 def test_channels_in_one_folder_are_cameras_and_no_file_is_in_two(tmp_path):
