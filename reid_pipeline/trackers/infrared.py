@@ -9,6 +9,8 @@ VIEW_NOISE, PERSON_NOISE = 2.0, 1.2
 """The most colour that noise accounts for, in levels. It is less for a person, whose pixels are averaged."""
 MOST_TINT, NOISE_PER_TINT = 12.0, 0.1
 """Many cameras tint their infrared pictures slightly, and compression smears part of that tint."""
+LEAST_TONE_RANGE = 0.02
+"""Tones that lie closer together than this share of the scale have one tint."""
 STAYING_INFRARED = 1.4
 """It takes this much more colour to end infrared footage, so that noise cannot cut its tracks to pieces."""
 VIEW_SAMPLES, PERSON_GRID = 24, (6, 12)
@@ -40,6 +42,7 @@ def _colour(pixels: np.ndarray, noise: float) -> float:
     cast = hues.mean(1, keepdims=True)
     brightness = (red + green + blue) / (3 * 255)
     tones = np.stack([np.ones_like(brightness), brightness, brightness**2])
-    tint = np.linalg.solve(tones @ tones.T + 1e-6 * np.eye(3), tones @ (hues - cast).T).T @ tones
+    stiffness = len(brightness) * LEAST_TONE_RANGE**2 * np.diag([0, 1, 1])
+    tint = np.linalg.solve(tones @ tones.T + stiffness, tones @ (hues - cast).T).T @ tones
     spread = (hues - tint.clip(-MOST_TINT, MOST_TINT)).std(1).max()
     return float(spread / (noise + NOISE_PER_TINT * min(np.abs(cast).max(), MOST_TINT)))

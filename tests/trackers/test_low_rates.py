@@ -59,14 +59,14 @@ def test_everyone_is_found_once(tmp_path, stand_ins, fps):
 
 def test_a_time_lapse_is_linked_by_motion_as_if_at_its_real_speed(tmp_path):
     site = MadeUp(tmp_path / "run")
-    for start_s in (0, 3, 40):  # The last comes by where the second was heading, but long after.
+    for start_s, x in ((0, 60), (3, 210), (40, 310)):  # The last starts where the second ended, but long after.
         site.see(
             "door",
             "",
             site.look(),
             start_s,
             2,
-            lambda t, s=start_s: (60 + 50 * (t - s + min(s, 5 + s / 9)), 300 + 0 * t),
+            lambda t, x=x: (x + 50 * (t - t[0]), 300 + 0 * t),
         )
     site.link()
     with open_store(site.folder) as store:
