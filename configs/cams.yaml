@@ -11,3 +11,6 @@ cameras:
     source: recordings/recorder        # or a folder that a recorder's cameras share
     channel: D03
     aspect: 16:9                       # stored at half its width
+  - id: stairs
+    source: recordings/four-views.mp4
+    crop: [960, 0, 1920, 540]          # one part of the picture: left, top, right, bottom

@@ -25,7 +25,13 @@ from pydantic import (
 from reid_pipeline.config_file import FieldError, Strict, describe
 from reid_pipeline.errors import ReidError
 from reid_pipeline.runtime.network import Device, Precision
-from reid_pipeline.stream_address import StreamAddress, is_stream, refuse_mistyped_address, split_credentials
+from reid_pipeline.stream_address import (
+    StreamAddress,
+    is_stream,
+    read_certificates,
+    refuse_mistyped_address,
+    split_credentials,
+)
 from reid_pipeline.times import in_zone, name_regex, parse_limit, parse_time
 
 MAX_CAMERAS = 10_000
@@ -164,6 +170,9 @@ class Camera(Strict):
     username_env: str | None = None
     password_env: str | None = None
     """Names of environment variables."""
+    certificate: Annotated[Path, AfterValidator(_beside_file)] | None = None
+    """A file with the camera's own TLS certificate, or that of the authority that signed it."""
+    verify_tls: bool = True
     start: Annotated[datetime, BeforeValidator(_date_and_time)] | None = None
     """The time of the first frame."""
     continuous: bool = False
@@ -217,7 +226,9 @@ class Camera(Strict):
         fps = self.fps or stated_fps
         others = {name: getattr(self, name) for name in ("track", "rotate", "crop", "speed")}
         words = [f"fps {fps} aspect {self.aspect}"] if fps or self.aspect else []
-        words += [f"{name} {value}" for name, value in others.items() if value is not None]
+        words += [
+            f"{name} {value}" for name, value in others.items() if value is not None and (name, value) != ("track", 1)
+        ]
         return {"reading": " ".join(words), "fps": fps, "aspect": self.aspect, **others}
 
     def stream_address(self) -> StreamAddress:
@@ -227,7 +238,12 @@ class Camera(Strict):
                 raise ReidError(f"camera '{self.id}': the environment variable that {setting} names is not set")
         username = os.environ[self.username_env] if self.username_env else self.username
         secret = self.password.get_secret_value() if self.password else None
-        return StreamAddress(str(self.source), username, os.environ[self.password_env] if self.password_env else secret)
+        password = os.environ[self.password_env] if self.password_env else secret
+        try:
+            certificate = read_certificates(self.certificate) if self.certificate else None
+        except ValueError as error:
+            raise ReidError(f"camera '{self.id}': certificate: {error}") from error
+        return StreamAddress(str(self.source), username, password, certificate, self.verify_tls)
 
     @model_validator(mode="after")
     def _check_clock(self) -> Self:
@@ -241,6 +257,14 @@ class Camera(Strict):
     def _check_speed(self) -> Self:
         if self.speed and self.is_live:
             raise FieldError("is for recordings: a live camera's times come from this machine's clock", "speed")
+        return self
+
+    @model_validator(mode="after")
+    def _check_tls(self) -> Self:
+        if self.certificate and not self.verify_tls:
+            raise FieldError("would not be used with 'verify_tls: false': give one of the two", "certificate")
+        if self.certificate and not str(self.source).startswith(("rtsps://", "https://")):
+            raise FieldError("is for addresses that start with rtsps:// or https://", "certificate")
         return self
 
     @model_validator(mode="after")

@@ -1,5 +1,6 @@
 """A live camera's address, kept apart from its credentials."""
 
+import base64
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,6 +13,7 @@ _DEVICE = re.compile(r"/dev/(video\d+|v4l/.+)")
 _INLINE_SECRET = re.compile(
     r"(?i)(?<![a-z])((?:password|passwd|pass|pwd|loginpas|token)=)(?!\{password\})(.+?)(?=&[\w.]+=|_channel=|$)"
 )
+_PEM = re.compile(rb"-----BEGIN CERTIFICATE-----(.+?)-----END CERTIFICATE-----", re.DOTALL)
 _MISTYPED = re.compile(r":[^/].*@|(?i:^(rtsp|http)s?:?/)|(?i:(password|pwd)=)", re.DOTALL)
 
 
@@ -50,11 +52,32 @@ def split_credentials(source: str) -> tuple[str, str | None, str | None]:
     return f"{url[1].lower()}://{rest}", username, password
 
 
+def read_certificates(path: Path) -> str:
+    """As plain PEM, from a PEM or DER file. A private key in the file is left behind."""
+    import ssl
+
+    try:
+        data = path.read_bytes()
+    except OSError as error:
+        raise ValueError(f"cannot read {path}: {error.strerror}") from error
+    try:
+        # Without its zero bytes, the UTF-16 that PowerShell writes is ASCII.
+        found = [base64.b64decode(each) for each in _PEM.findall(data.replace(b"\0", b""))] or [data]
+        text = "".join(map(ssl.DER_cert_to_PEM_cert, found))
+        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=text)
+    except (ssl.SSLError, ValueError) as error:
+        raise ValueError(f"{path} holds no certificate in PEM or DER form") from error
+    return text
+
+
 @dataclass(frozen=True)
 class StreamAddress:
     shown: str
     username: str | None = field(default=None, repr=False)
     password: str | None = field(default=None, repr=False)
+    certificate: str | None = field(default=None, repr=False)
+    """As PEM text, so that it reaches a cluster's workers. It is trusted in place of the public authorities."""
+    verify_tls: bool = True
 
     @property
     def is_device(self) -> bool:

@@ -3,21 +3,18 @@
 import threading
 from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass
 
 import numpy as np
 
 from reid_pipeline.detectors.base import Detector
 from reid_pipeline.gallery.store import Store
-from reid_pipeline.pipeline.gate import GatedDetector
-from reid_pipeline.pipeline.workers import batched, in_thread, in_threads
-from reid_pipeline.records import Coverage, Detections, Recording, Tracklet
+from reid_pipeline.pipeline.news import Observed
+from reid_pipeline.pipeline.recorded import track_recording
+from reid_pipeline.pipeline.workers import in_threads
+from reid_pipeline.records import Recording, Tracklet
 from reid_pipeline.reid.embedder import Embedder
 from reid_pipeline.runtime.environment import core_count
 from reid_pipeline.settings import Analysis
-from reid_pipeline.trackers.tracklets import TrackletBuilder
-from reid_pipeline.video.frame import Frame
-from reid_pipeline.video.reader import INTERRUPTED, open_reader
 
 MOST_RECORDINGS_AT_ONCE = 16
 CROPS_AT_ONCE = 32
@@ -25,26 +22,6 @@ DEPTH, LIVE_DEPTH = 16, 32
 
 Watch = Callable[[Store, Collection[int]], list[tuple[str, int, float]]]
 """Gives the name, tracklet and probability of each likely match with a watch list."""
-
-
-@dataclass(frozen=True)
-class Observed:
-    """News of one recording."""
-
-    recording: Recording
-    offset_s: float
-    """How far it has been read."""
-    tracklets: list[Tracklet]
-    coverage: Coverage | None = None
-    """Set in the last news of a file, and in all news of a live camera."""
-    live: bool = False
-    last: bool = False
-    rotate: int = 0
-    """In the last news of a file: the degrees clockwise by which its pictures were turned."""
-
-    @property
-    def interrupted(self) -> bool:
-        return self.coverage is not None and any(gap.cause == INTERRUPTED for gap in self.coverage.gaps)
 
 
 def observe(
@@ -67,37 +44,6 @@ def observe(
     depth = DEPTH + LIVE_DEPTH * len(cameras)
     with closing(tracked):
         yield from in_threads([embed_tracklets(tracked, embedder)], 1, depth, on_failure=stop.set)
-
-
-def track_recording(
-    recording: Recording, detector: Detector, analysis: Analysis, stop: threading.Event
-) -> Iterator[Observed]:
-    reader = open_reader(recording, analysis, stop)
-    builder = TrackletBuilder(keep_every_crop=analysis.embed_frames == "all")
-    frames_at_once = min(2 * core_count(), 8)
-    with (
-        closing(in_thread(batched(reader, frames_at_once), depth=1)) as decoded,
-        closing(in_thread(_detect(decoded, GatedDetector(detector)), depth=1)) as detected,
-    ):
-        for batch in detected:
-            tracklets = [tracklet for frame, found in batch for tracklet in builder.update(frame, found)]
-            yield Observed(recording, batch[-1][0].offset_s, tracklets)
-    yield Observed(
-        recording,
-        reader.coverage.duration_s,
-        builder.finish(),
-        reader.coverage,
-        last=True,
-        rotate=recording.rotate or 0,
-    )
-
-
-def _detect(batches: Iterable[list[Frame]], detector: GatedDetector) -> Iterator[list[tuple[Frame, Detections]]]:
-    for frames in batches:
-        if found := list(detector.detect(frames)):
-            yield found
-    if found := detector.finish():
-        yield found
 
 
 def embed_tracklets(news: Iterable[Observed], embedder: Embedder) -> Iterator[Observed]:

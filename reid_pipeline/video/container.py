@@ -23,7 +23,9 @@ class UnreadableRecording(Exception):
 def open_recording(path: Path, track: int | None = None) -> InputContainer:
     options = {"format_whitelist": _FORMATS, "protocol_whitelist": "file"}
     try:
-        if path.stat().st_size == 0:
+        if path.is_dir():
+            next(path.iterdir(), None)  # Raises the cause, if the folder cannot be read.
+        elif path.stat().st_size == 0:
             raise UnreadableRecording("the file is empty")
         container = av.open(f"file:{path.absolute()}", container_options=options)
     except (av.InvalidDataError, av.EOFError, av.ArgumentError) as error:

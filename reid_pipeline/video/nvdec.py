@@ -34,7 +34,7 @@ _turns = itertools.count()
 
 
 def choose_decoder(software: av.VideoCodecContext, cores: float) -> "av.VideoCodecContext | Decoder":
-    """For a stream whose packets all carry the time of showing. Pass the frames that are kept through `on_host`."""
+    """For a stream whose packets carry the time of showing. Pass the frames that are kept through `on_host`."""
     switch = os.environ.get(SWITCH, "auto") if gpus_in_use else "never"
     if switch not in ("auto", "always", "never"):
         raise ReidError(f"{SWITCH} should be auto, always or never, not '{switch}'")
@@ -91,7 +91,7 @@ class Decoder:
         return frames
 
     def _try_hardware(self, gpu: int, first: av.Packet) -> av.VideoCodecContext | None:
-        if not first.is_keyframe or first.pts is None:
+        if not first.is_keyframe:  # It may lack a stamp, as the first over RTSP does.
             return None
         try:
             hardware = _open_hardware(self._software, gpu)

@@ -10,7 +10,13 @@ from av.container import InputContainer
 
 from reid_pipeline.records import NOT_RECORDED, UNDECODED, Coverage, Gap, Recording
 from reid_pipeline.settings import Analysis
-from reid_pipeline.video.container import UnreadableRecording, claimed_duration_s, open_recording, video_track
+from reid_pipeline.video.container import (
+    UnreadableRecording,
+    claimed_duration_s,
+    open_recording,
+    video_track,
+    video_tracks,
+)
 from reid_pipeline.video.frame import CropOutsidePicture, Frame, Framing, Scaler
 from reid_pipeline.video.images import ImageReader
 from reid_pipeline.video.nvdec import FILE_CORES, Decoder, choose_decoder, on_host
@@ -25,6 +31,7 @@ from reid_pipeline.video.sampling import (
 )
 from reid_pipeline.video.stamps import without_strays
 
+OTHER_TRACKS = "not analysed: the file's other video tracks, each of which needs a camera with its 'track'"
 # These containers stamp every packet with the time at which it is shown. In others that must be worked out.
 _STAMPED_FORMATS = {"mov", "matroska", "mpegts", "flv", "nut"}
 _RAW_FORMATS = {"h264", "hevc", "m4v", "mpegvideo", "mjpeg", "obu"}
@@ -76,6 +83,8 @@ class RecordingReader:
                 self._account_for_end(length_s)
                 length_s = max(length_s or 0, coverage.duration_s)
             coverage.gaps = within_window(coverage.gaps, self._recording, length_s)
+            if self._recording.track is None and len(video_tracks(container)) > 1:
+                coverage.gaps.append(Gap(coverage.duration_s, None, OTHER_TRACKS))
 
     def _find_rate(self, container: InputContainer) -> None:
         stream = self._stream

@@ -1,17 +1,18 @@
 """One connection to a live camera."""
 
+import errno
 import math
 import time
+import warnings
 from collections.abc import Iterator
-from contextlib import closing
 
 import av
 from av.container import InputContainer
 
 from reid_pipeline.stream_address import StreamAddress
-from reid_pipeline.video.container import DECODER_OPTIONS, UnreadableRecording, refuse_huge_frames
-from reid_pipeline.video.frame import Frame, Scaler
-from reid_pipeline.video.nvdec import CAMERA_CORES, choose_decoder, on_host
+from reid_pipeline.video.container import UnreadableRecording, prepare_track
+from reid_pipeline.video.nvdec import CAMERA_CORES, choose_decoder
+from reid_pipeline.video.tls import refusal, tls_options
 
 OPEN_TIMEOUT_S = 10.0
 STALL_TIMEOUT_S = 5.0
@@ -24,6 +25,8 @@ _NETWORK_OPTIONS = {
     "analyzeduration": "1000000",
     "fpsprobesize": "0",
 }
+# Which options apply shows only once the camera has answered, and PyAV warns of the rest.
+warnings.filterwarnings("ignore", "The demuxer did not use these options", module=__name__)
 # FFmpeg makes up these formats' stamps from an assumed rate.
 _UNSTAMPED_FORMATS = {"mpjpeg", "mjpeg", "h264", "hevc"}
 
@@ -57,35 +60,33 @@ class Connection:
     It ends only by raising `UnreadableRecording`, whose message never holds the password.
     """
 
-    def __init__(self, address: StreamAddress) -> None:
-        self._address = address
+    def __init__(self, address: StreamAddress, track: int | None = None) -> None:
+        self._address, self._track = address, track
         self.fps: float | None = None
         self.pixel_aspect = 1.0
 
     def __iter__(self) -> Iterator[tuple[float, av.VideoFrame | None]]:
         cause = "the stream ended"
         try:
-            with self._open() as container:
+            with tls_options(self._address, OPEN_TIMEOUT_S) as tls, self._open(tls) as container:
                 yield from self._frames(container)
         except (av.FFmpegError, OSError) as error:
-            cause = self._address.redact(_cause(error))
+            # FFmpeg gives a certificate that it refuses as a bare I/O error.
+            refused = refusal(self._address, OPEN_TIMEOUT_S) if error.errno == errno.EIO else None
+            cause = self._address.redact(refused or _cause(error))
         # Raised out here, because FFmpeg's error quotes the address with its password.
         raise UnreadableRecording(cause)
 
-    def _open(self) -> InputContainer:
+    def _open(self, tls: dict[str, str]) -> InputContainer:
         kind, options = ("v4l2", {}) if self._address.is_device else (None, _NETWORK_OPTIONS)
         timeouts = (OPEN_TIMEOUT_S, STALL_TIMEOUT_S)
         url = self._address.with_credentials()
-        return av.open(url, "r", kind, container_options=options, timeout=timeouts)
+        return av.open(url, "r", kind, container_options=options | tls, timeout=timeouts)
 
     def _frames(self, container: InputContainer) -> Iterator[tuple[float, av.VideoFrame | None]]:
-        if not container.streams.video or container.streams.video[0].codec_context is None:
-            raise UnreadableRecording("the stream holds no video that FFmpeg can decode")
+        stream = prepare_track(container, self._track)
         if container.duration and container.duration > 0:
             raise UnreadableRecording("the address is that of a finished recording: download it, and give the file")
-        stream = container.streams.video[0]
-        stream.codec_context.options = dict(DECODER_OPTIONS)
-        refuse_huge_frames(stream.codec_context.width, stream.codec_context.height)
         stamped = container.format.name not in _UNSTAMPED_FORMATS
         self.fps = float(stream.guessed_rate) if stamped and stream.guessed_rate else None
         self.pixel_aspect = float(stream.sample_aspect_ratio or 1)
@@ -111,14 +112,6 @@ class Connection:
             if now_s - decoded_s > 6 * STALL_TIMEOUT_S:
                 raise UnreadableRecording("the camera sends nothing that can be decoded")
             asked_s = time.time()
-
-
-def probe_stream(address: StreamAddress) -> tuple[Frame, float | None]:
-    """The first frame, and the rate if the stream states one."""
-    connection = Connection(address)
-    with closing(iter(connection)) as frames:  # type: ignore[type-var]
-        decoded = on_host(next(frame for _, frame in frames if frame is not None))
-    return Frame(1, 0.0, decoded, Scaler(decoded, connection.pixel_aspect, None)), connection.fps
 
 
 def _cause(error: av.FFmpegError | OSError) -> str:

@@ -26,10 +26,10 @@ def wait_for(condition, seconds=60):
 
 
 class RtspServer:
-    def __init__(self, folder, videos):
-        """`videos` maps each stream's name to a file."""
+    def __init__(self, folder, videos, certificate=None):
+        """`videos` maps each stream's name to a file. A `certificate`, beside its .key file, adds RTSPS."""
         self._folder, self._videos, self._processes = folder, videos, []
-        self.port = free_port()
+        self.port, self._secure_port = free_port(), free_port()
         hashed = "sha256:" + base64.b64encode(hashlib.sha256(PASSWORD.encode()).digest()).decode()
         settings = dict.fromkeys(("rtmp", "hls", "webrtc", "srt"), False) | {
             "rtspAddress": f"127.0.0.1:{self.port}",
@@ -42,10 +42,20 @@ class RtspServer:
             "writeTimeout": "60s",
             "paths": {"all_others": {}},
         }
+        if certificate:
+            settings |= {
+                "rtspEncryption": "optional",
+                "rtspsAddress": f"127.0.0.1:{self._secure_port}",
+                "rtspServerCert": str(certificate),
+                "rtspServerKey": str(certificate.with_suffix(".key")),
+            }
         (folder / "mediamtx.yml").write_text(json.dumps(settings))
 
     def url(self, name):
         return f"rtsp://127.0.0.1:{self.port}/{name}"
+
+    def secure_url(self, name):
+        return f"rtsps://127.0.0.1:{self._secure_port}/{name}"
 
     def __enter__(self):
         self.start()

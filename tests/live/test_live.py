@@ -152,10 +152,10 @@ def test_a_failing_stage_ends_a_live_run(mjpeg_url, stand_ins, monkeypatch, tmp_
         reid_pipeline.run(cameras=write_cameras(tmp_path, *cameras), out=tmp_path / "run")
 
 
-def test_a_probe_gives_a_frame_or_a_cause(mjpeg_url):
-    assert stream.probe_stream(StreamAddress(mjpeg_url))[0].size == (320, 160)
+def test_a_connection_gives_a_frame_or_a_cause(mjpeg_url):
+    assert next(iter(stream.Connection(StreamAddress(mjpeg_url))))[1].width == 320
     with pytest.raises(UnreadableRecording, match="No such file") as raised:
-        stream.probe_stream(StreamAddress("/dev/video9999"))
+        next(iter(stream.Connection(StreamAddress("/dev/video9999"))))
     assert raised.value.__context__ is None
 
 

@@ -31,9 +31,10 @@ def ffmpeg(*arguments):
 def test_each_track_is_read_to_its_own_end(tmp_path, name):
     first, second = write_video(tmp_path / "a.mp4", ramp(60)), write_video(tmp_path / "b.mp4", [NOISE] * 20)
     ffmpeg("-i", first, "-i", second, "-map", "0:v", "-map", "1:v", "-c", "copy", tmp_path / name)
-    for track, expected in ((None, (60, 96)), (1, (60, 96)), (2, (20, 160))):
+    for track, expected in ((1, (60, 96)), (2, (20, 160))):
         _, coverage = read(tmp_path / name, track=track)
         assert (coverage.frames, coverage.width, coverage.gaps) == (*expected, [])
+    assert "other video tracks" in read(tmp_path / name)[1].gaps[0].cause
     frames, coverage = read(tmp_path / name, track=3)
     assert not frames and "'track' is 3, but it has only 2 video tracks" in coverage.gaps[0].cause
 

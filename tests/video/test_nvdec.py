@@ -13,7 +13,7 @@ from reid_pipeline import ReidError
 from reid_pipeline.pipeline.live.watcher import Watcher
 from reid_pipeline.records import Recording
 from reid_pipeline.runtime.sample_photo import load_photo
-from reid_pipeline.settings import Analysis
+from reid_pipeline.settings import Analysis, Camera
 from reid_pipeline.stream_address import StreamAddress
 from reid_pipeline.video import nvdec
 from reid_pipeline.video.reader import RecordingReader
@@ -123,7 +123,7 @@ def test_software_decodes_where_the_gpu_cannot_be_opened(tmp_path, use_gpu, monk
 
 
 def test_a_live_cameras_frames_come_back_from_the_gpu(tmp_path, use_gpu):
-    class Camera(BaseHTTPRequestHandler):
+    class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             self.send_response(200)
             self.end_headers()
@@ -131,15 +131,35 @@ def test_a_live_cameras_frames_come_back_from_the_gpu(tmp_path, use_gpu):
 
     first_picture = read(film(tmp_path / "a.ts"))[0][0][1]
     fetched, stop = use_gpu(), threading.Event()
-    with HTTPServer(("127.0.0.1", 0), Camera) as server:
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.handle_request, daemon=True).start()
-        watcher = Watcher(StreamAddress(f"http://127.0.0.1:{server.server_port}/"), None, Analysis(fps=30), stop)
+        watcher = Watcher(
+            StreamAddress(f"http://127.0.0.1:{server.server_port}/"), Camera(id="a", source="."), Analysis(fps=30), stop
+        )
         threading.Thread(target=watcher.run, daemon=True).start()
         footage, _ = watcher.stretches.get(timeout=60), watcher.stretches.get(timeout=60)
         stop.set()
     assert len(fetched) == 1 + footage.due
     assert footage.waiting[0].decoded.format.name == "yuv420p"
     assert footage.waiting[0].full.tobytes() == first_picture
+
+
+@pytest.mark.parametrize("encoder", ["libx264", "libx265"])
+def test_the_gpu_is_used_when_the_first_key_frame_has_no_stamp(tmp_path, use_gpu, encoder):
+    """As over RTSP."""
+
+    def pictures():
+        with av.open(tmp_path / "a.mp4") as container:
+            decoder = nvdec.choose_decoder(container.streams.video[0].codec_context, nvdec.CAMERA_CORES)
+            packets = [packet for packet in container.demux(video=0) if packet.size]
+            packets[0].pts = None
+            frames = [frame for packet in [*packets, None] for frame in decoder.decode(packet)]
+            return [nvdec.on_host(frame).to_ndarray().tobytes() for frame in frames]
+
+    film(tmp_path / "a.mp4", encoder)
+    expected, fetched = pictures(), use_gpu()
+    assert pictures() == expected and len(expected) == 40
+    assert len(fetched) == 1 + 40
 
 
 def test_the_gpu_gets_the_streams_that_the_cores_have_no_room_for(tmp_path, use_gpu, monkeypatch):

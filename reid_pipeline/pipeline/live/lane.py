@@ -1,5 +1,6 @@
 """Detect and track in a live camera. Each stretch of it becomes a recording."""
 
+import logging
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -12,17 +13,23 @@ import numpy as np
 from reid_pipeline.detectors.base import Detector
 from reid_pipeline.pipeline.gate import GatedDetector
 from reid_pipeline.pipeline.live.watcher import MOST_WAITING_S, Stretch, Watcher
-from reid_pipeline.pipeline.observe import Observed
-from reid_pipeline.records import NOT_RECORDED, Coverage, Gap, Recording
+from reid_pipeline.pipeline.news import Observed
+from reid_pipeline.pipeline.untracked import Tally
+from reid_pipeline.pipeline.upright import TurnFinder, turn_note
+from reid_pipeline.records import NOBODY, NOT_RECORDED, Coverage, Detections, Gap, Recording, Tracklet
 from reid_pipeline.reid.embedder import Embedder
 from reid_pipeline.settings import Analysis, Camera
 from reid_pipeline.stream_address import StreamAddress
 from reid_pipeline.trackers.tracklets import TrackletBuilder
 from reid_pipeline.video.frame import Frame
 
+log = logging.getLogger(__name__)
+
 FRAMES_AT_ONCE = 2
 """Few, because the first of a batch waits for the last."""
 IDLE_NEWS_S = 1.0
+PLACES_TO_TURN = 8
+"""Fewer than for a file, since what has passed cannot be analysed again."""
 UNSTORED = "not analysed: people who were still in view had not been stored"
 TOO_SLOW = "not analysed: frames came faster than this machine could analyse them"
 
@@ -33,16 +40,28 @@ def track_camera(
     camera: Camera, address: StreamAddress, detector: Detector, analysis: Analysis, stop: threading.Event, show: Show
 ) -> Iterator[Observed]:
     """Until `stop` is set. Whoever abandons this must set it first."""
-    watcher = Watcher(address, camera.aspect, analysis, stop)
+    watcher = Watcher(address, camera, analysis, stop)
+    turns = TurnFinder(detector, PLACES_TO_TURN)
+
+    def look_for_turn(time_s: float, frame: Frame, found: Detections) -> None:
+        if watcher.framing.rotate is None:
+            turns.update(time_s, frame, found)
+            if turns.turn:
+                log.warning("%s: %s.", camera.id, turn_note(turns.turn))
+                watcher.framing = watcher.framing._replace(rotate=turns.turn)
+
     thread = threading.Thread(target=watcher.run, daemon=True)
     thread.start()
     while stretch := watcher.stretches.get():
         if isinstance(stretch, Exception):
             raise stretch
         recording = recording_of(camera, stretch)
-        yield from (
-            _outage(recording, stretch) if stretch.outage else _footage(recording, stretch, detector, analysis, show)
-        )
+        if stretch.outage:
+            yield from _outage(recording, stretch)
+        else:
+            turn = stretch.framing.rotate if stretch.framing and camera.rotate is None else None
+            recording = replace(recording, notes=(turn_note(turn),) if turn else ())
+            yield from _footage(recording, stretch, detector, analysis, show, look_for_turn)
     thread.join()
 
 
@@ -72,22 +91,35 @@ def _outage(recording: Recording, stretch: Stretch) -> Iterator[Observed]:
 
 
 def _footage(
-    recording: Recording, stretch: Stretch, detector: Detector, analysis: Analysis, show: Show
+    recording: Recording,
+    stretch: Stretch,
+    detector: Detector,
+    analysis: Analysis,
+    show: Show,
+    look_for_turn: Callable[[float, Frame, Detections], None],
 ) -> Iterator[Observed]:
     gate, builder = GatedDetector(detector), TrackletBuilder(analysis.embed_frames == "all", staggered=True)
-    ledger = _Ledger(stretch, least_gap_s=1 + 1 / analysis.fps)
+    ledger, tally = _Ledger(stretch, list(recording.notes), least_gap_s=1 + 1 / analysis.fps), Tally()
+
+    def follow(frame: Frame, found: Detections) -> list[Tracklet]:
+        look_for_turn(stretch.start_s + frame.offset_s, frame, found)
+        tally.count(found, tracklets := builder.update(frame, found))
+        return tracklets
+
     while stretch.end_s is None or stretch.waiting:
         stretch.changed.clear()
         if frames := _take_fresh(stretch):
-            tracklets = [t for pair in gate.detect(frames) for t in builder.update(*pair)]
+            tracklets = [t for pair in gate.detect(frames) for t in follow(*pair)]
             yield Observed(
                 recording, frames[0].offset_s, tracklets, ledger.after(frames, builder.open_since_s), live=True
             )
             show(recording.camera, frames[-1])
         elif stretch.end_s is None:
             stretch.changed.wait(IDLE_NEWS_S)
-    tracklets = [t for pair in gate.finish() for t in builder.update(*pair)] + builder.finish()
-    yield Observed(recording, stretch.last_s, tracklets, ledger.closed(), live=True, last=True)
+    tracklets = [t for pair in gate.finish() for t in follow(*pair)]
+    tally.count(NOBODY, unfinished := builder.finish())
+    coverage = replace(ledger.closed(), notes=[*recording.notes, *tally.notes()])
+    yield Observed(recording, stretch.last_s, tracklets + unfinished, coverage, live=True, last=True)
 
 
 def _take_fresh(stretch: Stretch) -> list[Frame]:
@@ -102,9 +134,9 @@ def _take_fresh(stretch: Stretch) -> list[Frame]:
 class _Ledger:
     """Accounts for every moment of a stretch: analysed, dropped, or never sent."""
 
-    def __init__(self, stretch: Stretch, least_gap_s: float) -> None:
+    def __init__(self, stretch: Stretch, notes: list[str], least_gap_s: float) -> None:
         self._stretch, self._least_gap_s = stretch, least_gap_s
-        self._coverage = Coverage()
+        self._coverage = Coverage(notes=notes)
         self._analysed = 0
 
     def after(self, frames: list[Frame], open_since_s: float | None) -> Coverage:

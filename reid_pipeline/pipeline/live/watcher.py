@@ -2,15 +2,16 @@
 
 import math
 import queue
+import re
 import threading
 import time
 from collections import deque
 from dataclasses import dataclass, field
 
-from reid_pipeline.settings import Analysis
+from reid_pipeline.settings import Analysis, Camera
 from reid_pipeline.stream_address import StreamAddress
 from reid_pipeline.video.container import UnreadableRecording
-from reid_pipeline.video.frame import Frame, Scaler
+from reid_pipeline.video.frame import Frame, Framing, Scaler
 from reid_pipeline.video.nvdec import on_host
 from reid_pipeline.video.stream import Connection
 
@@ -28,7 +29,7 @@ class Stretch:
     """In seconds since 1970."""
     outage: str | None = None
     waiting: deque[Frame] = field(default_factory=deque)
-    scaler: Scaler | None = None
+    framing: Framing | None = None
     frames: int = 0
     due: int = 0
     """Frames that should be analysed. Those that are not have been dropped."""
@@ -45,8 +46,10 @@ class Stretch:
 class Watcher:
     """Never waits for the analysis: when that is slow, old frames make way for new ones."""
 
-    def __init__(self, address: StreamAddress, aspect: float | None, analysis: Analysis, stop: threading.Event) -> None:
-        self._address, self._aspect, self._analysis, self._stop = address, aspect, analysis, stop
+    def __init__(self, address: StreamAddress, camera: Camera, analysis: Analysis, stop: threading.Event) -> None:
+        self._address, self._track, self._analysis, self._stop = address, camera.track, analysis, stop
+        self.framing = Framing.of(camera)
+        """Another thread may replace it, and a new stretch then begins."""
         self._current: Stretch | None = None
         self.stretches: queue.SimpleQueue[Stretch | Exception | None] = queue.SimpleQueue()
         """Ends with None, or with a fault of our own."""
@@ -66,14 +69,14 @@ class Watcher:
         while not self._stop.is_set():
             tried_s = time.time()
             try:
-                self._read(Connection(self._address))
+                self._read(Connection(self._address, self._track))
             except UnreadableRecording as error:
                 if not (self._current and self._current.outage):
                     # A camera that fails again at once keeps its longer wait.
                     retry_s = FIRST_RETRY_S if time.time() - tried_s > LONGEST_RETRY_S else retry_s
                     self._begin(Stretch(self._covered_until_s() if self._current else tried_s, str(error)))
-                elif self._current.outage != str(error) and "password" in str(error):
-                    self._begin(Stretch(tried_s, str(error)))  # Waiting will not mend this one, so it is told too.
+                elif self._current.outage != str(error) and re.search("password|certificate|'crop'", str(error)):
+                    self._begin(Stretch(tried_s, str(error)))  # Waiting will not mend these, so they are told too.
                 self._stop.wait(retry_s)
                 retry_s = min(2 * retry_s, LONGEST_RETRY_S)
 
@@ -82,17 +85,19 @@ class Watcher:
         for time_s, decoded in connection:
             if self._stop.is_set():
                 return
-            if stretch is None or not -LONGEST_STRETCH_S < time_s - stretch.start_s < LONGEST_STRETCH_S:
+            framing = self.framing
+            goes_on = stretch and stretch.framing == framing and abs(time_s - stretch.start_s) < LONGEST_STRETCH_S
+            if not goes_on and decoded is not None:
+                scaler = Scaler(decoded, connection.pixel_aspect, self._analysis.detector_size, *framing)
                 waiting: deque[Frame] = deque(maxlen=math.ceil(fps * MOST_WAITING_S) + 1)
-                stretch, slot = self._begin(Stretch(time_s, waiting=waiting)), -1
+                stretch, slot = self._begin(Stretch(time_s, waiting=waiting, framing=framing)), -1
+            assert stretch is not None  # A connection begins with a picture.
             offset_s = stretch.last_s = max(time_s - stretch.start_s, stretch.last_s)
             stretch.frames += 1
             if (now := math.floor((offset_s + 0.01) * fps)) > slot:
                 slot = now
                 if decoded is not None:
-                    size = self._analysis.detector_size
-                    stretch.scaler = stretch.scaler or Scaler(decoded, connection.pixel_aspect, size, self._aspect)
-                    stretch.waiting.append(Frame(stretch.frames, offset_s, on_host(decoded), stretch.scaler))
+                    stretch.waiting.append(Frame(stretch.frames, offset_s, on_host(decoded), scaler))
                 stretch.due += 1
                 stretch.changed.set()
 
