@@ -1,5 +1,6 @@
 """What the commands do, for use from Python."""
 
+import logging
 import shutil
 import threading
 from dataclasses import dataclass, replace
@@ -7,7 +8,6 @@ from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from reid_pipeline.config_file import load_config
 from reid_pipeline.errors import ReidError
 from reid_pipeline.gallery.results import Results, read_results
 from reid_pipeline.gallery.store import Store, open_store
@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from reid_pipeline.pipeline.run import Controls
     from reid_pipeline.scoring.metrics import Scores
 
+log = logging.getLogger(__name__)
+
 PathLike = str | Path
 
 
@@ -30,6 +32,8 @@ class Run:
     folder: Path
     results: Results
     interrupted: bool = False
+    not_applied: tuple[str, ...] = ()
+    """After `link`: the changed settings that need video, each message with the command that applies them."""
 
     @property
     def report(self) -> Path:
@@ -89,20 +93,25 @@ def demo(*, out: PathLike | None = None, progress: bool = False, **analysis: Any
 def link(run: PathLike, *, cameras: PathLike | None = None) -> Run:
     """Link a run's tracklets again, without video, and rewrite its report.
 
-    `cameras` brings in the routes, zones, ground points and clock offsets of a cameras file.
+    `cameras` is a cameras file, of which everything that needs no video is applied first. `Run.not_applied` names the
+    rest.
     """
     from reid_pipeline.gallery.erasing import expire
     from reid_pipeline.gallery.linking.gallery import link_gallery
 
     with open_store(_path(run), write=True) as store:
+        not_applied = []
         if cameras is not None:
-            site, earlier = load_config(_path(cameras), Site), store.site
-            if unknown := {camera.id for camera in site.cameras} - {camera.id for camera in earlier.cameras}:
-                raise ReidError(f"{run} has no camera '{min(unknown)}': use `run` to add footage")
-            store.set_site(site.model_copy(update={"analysis": earlier.analysis}))
+            from reid_pipeline.pipeline.site_changes import apply_site
+            from reid_pipeline.video.discovery import load_site
+
+            not_applied = apply_site(store, *load_site(None, cameras))
         expire(store)
         link_gallery(store)
-        return Run(store.folder, _report(store))
+        linked = Run(store.folder, _report(store), not_applied=tuple(not_applied))
+    for message in not_applied:
+        log.warning("%s", message)
+    return linked
 
 
 def reembed(

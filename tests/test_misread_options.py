@@ -49,3 +49,12 @@ def test_a_name_that_promises_another_format_is_refused(stand_ins, command, two_
         assert status == 1 and f".{name.split('.')[1].lower()} file" in errors and not (tmp_path / name).exists()
     for format, name in [("html", "all.HTM"), ("json", "people"), ("csv", "day.14"), ("mot", "site.north")] * 2:
         assert command("export", run, "--format", format, "--to", tmp_path / name)[0] == 0
+
+
+def test_an_opencv_without_its_libraries_is_explained(command, monkeypatch):
+    def link(*_, **__):
+        raise ImportError("libGL.so.1: cannot open shared object file", name="cv2")
+
+    monkeypatch.setattr(reid_pipeline, "link", link)
+    status, _, errors = command("link", "run")
+    assert status == 1 and "libGL.so.1" in errors and "libgl1" in errors

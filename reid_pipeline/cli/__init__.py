@@ -11,6 +11,7 @@ import typer
 from reid_pipeline.cli import learn, prepare, reid, review, search, site
 from reid_pipeline.cli.strict import StrictGroup
 from reid_pipeline.errors import ReidError
+from reid_pipeline.runtime.environment import restrain_dependencies
 
 OBJECTS_BETWEEN_COLLECTIONS = 20_000
 
@@ -52,6 +53,7 @@ class _ToStderr(logging.Handler):
 
 
 def main() -> None:
+    restrain_dependencies()
     # Searching the libraries' objects for cycles, as they load and again at exit, would add 0.3 s to a command.
     gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)
@@ -62,5 +64,12 @@ def main() -> None:
         app(prog_name="reid-pipeline")
     except ReidError as error:
         sys.exit(f"error: {error}")
+    except ImportError as error:
+        if error.name != "cv2" and "cannot open shared object file" not in str(error):
+            raise
+        sys.exit(
+            f"error: {error}. OpenCV needs the system's graphics libraries: install them (on Debian, libgl1 and "
+            "libglib2.0-0), or install reid-pipeline from source on this machine, which then picks the headless OpenCV"
+        )
     except OSError as error:
         sys.exit(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")

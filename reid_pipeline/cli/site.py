@@ -110,12 +110,20 @@ def demo(
 def link(
     run: RunFolder,
     cameras: Annotated[
-        Path | None, Option(metavar="FILE", help="Take routes, zones and clock offsets from it.")
+        Path | None,
+        Option(
+            metavar="FILE",
+            help="Apply this cameras file first: clocks, camera ids, moved sources, routes, `ignore` and "
+            "`ground_points`. Settings that need video are named, with the command to run.",
+        ),
     ] = None,
 ) -> None:
     """Link a run's tracklets again, without video."""
     started = time.monotonic()
-    summarise(reid_pipeline.link(run, cameras=cameras), started)
+    linked = reid_pipeline.link(run, cameras=cameras)
+    summarise(linked, started)
+    if linked.not_applied:
+        raise typer.Exit(EXIT_PARTIAL)
 
 
 @app.command()

@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import asdict
-from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -93,49 +92,19 @@ class Store:
             raise ReidError(f"{self.folder} has a camera whose name differs from a new one's only by case")
         self.set_fact("site", merged)
 
+    def add_recording(self, recording: Recording, position: int) -> int:
+        return self.db.execute(insert(schema.recordings), _columns(recording) | {"position": position}).lastrowid
+
     def enter_recordings(self, recordings: Sequence[Recording]) -> dict[Recording, int]:
-        """Enter what is new. Gives the ids of those that still have to be observed, emptied of any earlier attempt."""
-        table = schema.recordings
-        stored = {(row.camera, row.name): row for row in self.db.execute(select(table))}
-        last_position = max((row.position for row in stored.values()), default=0)
-        elsewhere = {row.path: row.camera for row in stored.values() if row.path}
-        cameras = {recording.camera for recording in recordings}
-        for recording in recordings:
-            if (camera := elsewhere.get(recording.path_text, recording.camera)) not in cameras:
-                raise ReidError(f"{self.folder} already has {recording.path}, as part of the camera '{camera}'")
-        present = {recording.path_text for recording in recordings}
-        renamed = {
-            (row.camera, row.fingerprint, row.size): row
-            for row in stored.values()
-            if row.frames and row.path not in present
-        }
-        to_observe = {}
-        for position, recording in enumerate(recordings, last_position + 1):
-            # Another file under a name that is taken is another recording: cards and ring buffers reuse names.
-            for name in (recording.name if n == 1 else f"{recording.name} ({n})" for n in count(1)):
-                row = stored.get((recording.camera, name))
-                if row is None or row.fingerprint == recording.fingerprint or not row.frames:
-                    break
-            row = row or renamed.pop((recording.camera, recording.fingerprint, recording.size), None)
-            values = _columns(recording) | {"name": name, "position": position}
-            if row and row.finished and row.size >= recording.size and row.reading == recording.reading:
-                self.db.execute(update(table).where(table.c.id == row.id).values(values | {"size": row.size}))
-                continue
-            if row:
-                self.db.execute(delete(schema.tracklets).where(schema.tracklets.c.recording == row.id))
-                self.db.execute(
-                    update(table).where(table.c.id == row.id).values(**values, finished=False, duration_s=0)
-                )
-            to_observe[recording] = row.id if row else self.db.execute(insert(table), values).lastrowid
-            # Until it is finished a gap covers it, so that even a crash loses nothing in silence.
-            self._set_gaps(to_observe[recording], [Gap(0.0, None, NOT_STARTED)])
-        return to_observe
+        """Add these after the others, without asking whether the gallery has them, and give their ids."""
+        return {each: self.add_recording(each, place) for place, each in enumerate(recordings, self._next_position())}
 
     def add_live_recording(self, recording: Recording) -> int:
-        table = schema.recordings
-        position = self.db.scalar(select(func.max(table.c.position))) or 0
-        values = _columns(recording) | {"path": "", "position": position + 1}
-        return self.db.execute(insert(table), values).lastrowid
+        values = _columns(recording) | {"path": "", "position": self._next_position()}
+        return self.db.execute(insert(schema.recordings), values).lastrowid
+
+    def _next_position(self) -> int:
+        return 1 + (self.db.scalar(select(func.max(schema.recordings.c.position))) or 0)
 
     def add_tracklet(self, recording: int, tracklet: Tracklet) -> int:
         row = {
@@ -160,7 +129,7 @@ class Store:
         self.db.execute(
             update(table).where(table.c.id == recording).values(finished=finished, stored_at=time.time(), **sizes)
         )
-        self._set_gaps(recording, coverage.gaps)
+        self.set_gaps(recording, coverage.gaps)
 
     def commit(self) -> None:
         self.db.commit()
@@ -176,7 +145,7 @@ class Store:
             if (outcome := cursor.fetchone()) and outcome[0]:
                 raise ReidError(f"{self.folder} is being read, so erased data may remain in its log: erase again")
 
-    def _set_gaps(self, recording: int, gaps: list[Gap]) -> None:
+    def set_gaps(self, recording: int, gaps: list[Gap]) -> None:
         self.db.execute(delete(schema.gaps).where(schema.gaps.c.recording == recording))
         if gaps:
             self.db.execute(insert(schema.gaps), [asdict(gap) | {"recording": recording} for gap in gaps])

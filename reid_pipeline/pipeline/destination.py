@@ -2,23 +2,27 @@
 
 import logging
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from itertools import count, takewhile
 from pathlib import Path
 
 from reid_pipeline.errors import ReidError
+from reid_pipeline.gallery.recordings import cameras_with_frames
 from reid_pipeline.gallery.store import DATABASE, Store, open_store
 from reid_pipeline.pipeline.camera_ids import with_earlier_ids
 from reid_pipeline.records import ModelRecord
-from reid_pipeline.settings import Site
+from reid_pipeline.settings import Camera, Site
 
 log = logging.getLogger(__name__)
 
 RUNS_FOLDER = Path("runs")
 # Tracklets made with different values of these must not share a gallery.
-_FIXED_SETTINGS = ("fps", "detector_size", "embed_frames", "precision", "since", "until")
+FIXED_SETTINGS = ("fps", "detector_size", "embed_frames", "precision", "since", "until")
+# A camera's settings that shape its tracklets, and those that give its times.
+READING_SETTINGS = ("fps", "aspect", "track", "rotate", "crop", "speed")
+CLOCK_SETTINGS = ("start", "continuous", "clock", "name_pattern", "timezone")
 
 Models = dict[str, ModelRecord]
 
@@ -33,12 +37,13 @@ class Destination:
     """Whether `out` may hold a run of another input."""
 
     def known_site(self, site: Site) -> Site:
-        """With a folder's cameras called what an earlier run of that folder called them."""
+        """With a folder's cameras named, timed and read as an earlier run of that folder has them."""
         if Path(self.input).is_dir():
             for folder in filter(_is_a_run, [self.out] if self.out else self._taken_folders()):
                 with open_store(folder, create=True) as store:
                     if sources := store.fact("inputs", {}).get(self.input):
-                        return with_earlier_ids(site, store, sources)
+                        site = _renamed(site, store.fact("renamed cameras", {}).get(self.input, {}))
+                        return _as_described(with_earlier_ids(site, store, sources), store.site)
         return site
 
     def own_embedder(self, site: Site, detector: ModelRecord) -> str | None:
@@ -71,13 +76,10 @@ class Destination:
             if site.retention is None and store.fact("inputs", {}).keys() - {self.input}:  # Another input's may hold.
                 site = site.model_copy(update={"retention": store.site.retention})
             store.set_fact("title", store.fact("title", self.title))
-            store.set_fact("inputs", store.fact("inputs", {}) | {self.input: self._sources(site)})
+            store.set_fact("inputs", store.fact("inputs", {}) | {self.input: _sources(site.cameras)})
             store.set_fact("models", store.fact("models", {role: asdict(model) for role, model in models.items()}))
             store.set_site(_with_earlier_knowledge(site, store) if Path(self.input).is_dir() else site)
             yield store
-
-    def _sources(self, site: Site) -> dict[str, str]:
-        return {camera.id: os.path.realpath(camera.source) for camera in site.cameras if not camera.is_live}
 
     def _default_folders(self) -> Iterator[Path]:
         return (RUNS_FOLDER / (self.title if number == 1 else f"{self.title}-{number}") for number in count(1))
@@ -85,12 +87,21 @@ class Destination:
     def _taken_folders(self) -> Iterator[Path]:
         return takewhile(lambda each: _is_a_run(each) or not _is_free_or_a_run(each), self._default_folders())
 
+    def _adopting_folders(self) -> Iterator[Path]:
+        """The default folders, of any name, to which `link` has applied this cameras file."""
+        for database in [] if Path(self.input).is_dir() else sorted(RUNS_FOLDER.glob(f"*/{DATABASE}")):
+            adopted = []
+            with suppress(ReidError), open_store(database.parent) as store:
+                adopted = store.fact("cameras files", [])
+            if self.input in adopted:
+                yield database.parent
+
     def _folder(self, site: Site, models: Models) -> Path:
         """`out`, or else the default folder that this run carries on, or else the first that is free."""
         if self.out:
             return self.out
         named, second_best = bool(site.analysis.embedder), None
-        for folder in filter(_is_a_run, self._taken_folders()):
+        for folder in filter(_is_a_run, (*self._adopting_folders(), *self._taken_folders())):
             with open_store(folder, create=True) as store:
                 if not store.fact("inputs"):
                     return second_best or folder
@@ -114,15 +125,49 @@ class Destination:
             if self.input not in inputs:
                 return f"holds the run of {min(inputs)}: choose another --out, or join footage to it with `run --add`"
             # Or a renamed camera would be there twice, and everyone in it matched with themselves.
-            if gone := inputs[self.input].items() - self._sources(site).items():
+            gone, filmed = inputs[self.input].items() - _sources(site.cameras).items(), cameras_with_frames(store)
+            if gone := {each for each in gone if each[0] in filmed}:
                 camera, source = min(gone)
-                return f"has the camera '{camera}' at {source}, and {self.input} no longer does: choose another --out"
+                return (
+                    f"has the camera '{camera}' at {source}, and {self.input} no longer does: "
+                    "apply a new name or place with `link --cameras`, or choose another --out"
+                )
         if (detector := store.fact("models")["detector"])["fingerprint"] != models["detector"].fingerprint:
             return f"was made with another detector ({detector['name']}): name that one, or choose another --out"
-        for name in _FIXED_SETTINGS:
+        for name in FIXED_SETTINGS:
             if (earlier := getattr(store.site.analysis, name)) != getattr(site.analysis, name):
                 return f"was made with {name} {earlier or 'unset'}: use the same, or choose another --out"
         return None
+
+
+def adopt_cameras_file(store: Store, path: Path, cameras: Sequence[Camera], ids: Mapping[str, str]) -> None:
+    """Let `run` carry on from this file, and from earlier inputs though their cameras now have these `ids`."""
+    inputs, renamed = store.fact("inputs", {}), store.fact("renamed cameras", {})
+    for name, sources in inputs.items():
+        first_id = {now: first for first, now in renamed.get(name, {}).items()}
+        renamed[name] = {first_id.get(key, key): ids.get(key, key) for key in sources}
+        inputs[name] = {ids.get(key, key): source for key, source in sources.items()}
+    store.set_fact("inputs", inputs | {str(path): _sources(cameras)})
+    store.set_fact("renamed cameras", renamed)
+    store.set_fact("cameras files", sorted({*store.fact("cameras files", []), str(path)}))
+
+
+def _sources(cameras: Sequence[Camera]) -> dict[str, str]:
+    return {camera.id: os.path.realpath(camera.source) for camera in cameras if not camera.is_live}
+
+
+def _renamed(site: Site, ids: Mapping[str, str]) -> Site:
+    cameras = [camera.model_copy(update={"id": ids.get(camera.id, camera.id)}) for camera in site.cameras]
+    distinct = len({camera.id.casefold() for camera in cameras}) == len(cameras)
+    return site.model_copy(update={"cameras": cameras}) if distinct else site
+
+
+def _as_described(site: Site, earlier: Site) -> Site:
+    """A folder's site, with what a cameras file has said since about its clocks and its pictures."""
+    names = {*CLOCK_SETTINGS, *READING_SETTINGS}
+    said = {camera.id: camera.model_dump(include=names, exclude_none=True) for camera in earlier.cameras}
+    cameras = [camera.model_copy(update=said.get(camera.id)) for camera in site.cameras]
+    return site.model_copy(update={"cameras": cameras, "timezone": earlier.timezone})
 
 
 def _other_embedder(store: Store, site: Site, embedder: ModelRecord) -> str | None:

@@ -20,7 +20,8 @@ from reid_pipeline.gallery.erasing import expire
 from reid_pipeline.gallery.linking.gallery import link_gallery
 from reid_pipeline.gallery.store import Store
 from reid_pipeline.pipeline.destination import Destination, Models
-from reid_pipeline.pipeline.observe import Observed, Watch, observe
+from reid_pipeline.pipeline.intake import Intake
+from reid_pipeline.pipeline.observe import Watch, observe
 from reid_pipeline.pipeline.progress import ProgressBars
 from reid_pipeline.reid.embedder import Embedder
 from reid_pipeline.settings import Site
@@ -58,13 +59,9 @@ def observed_site(site: Site, destination: Destination, controls: Controls) -> I
         _networks(site, destination, controls.ray, live=bool(addresses)) as (detector, embedder, models, cluster),
         destination.open(site, models) as store,
     ):
-        unfinished = store.enter_recordings(found)
+        intake = Intake(store, found)
         store.commit()
-        recordings = list(unfinished)
-        if len(recordings) < len(found):
-            log.info(
-                "%s already holds %d of the %d recordings.", store.folder, len(found) - len(recordings), len(found)
-            )
+        recordings = list(intake.unfinished)
         with ExitStack() as stack, ExitStack() as drained:
             stack.enter_context(_stop_on_signals(stop))
             keeper, publish, cameras = None, None, []
@@ -88,10 +85,8 @@ def observed_site(site: Site, destination: Destination, controls: Controls) -> I
                 if keeper and news.live:
                     keeper.keep(news)
                 else:
-                    _keep_recorded(store, unfinished[news.recording], news)
+                    intake.keep(news)
                     bars.update(news)
-                    if news.last and not news.interrupted:
-                        del unfinished[news.recording]
                 if keeper:
                     keeper.link_if_due(news)
             drained.close()
@@ -100,7 +95,7 @@ def observed_site(site: Site, destination: Destination, controls: Controls) -> I
             store.commit()
             if keeper:
                 keeper.tell_changes(changes)
-        yield store, bool(unfinished)
+        yield store, bool(intake.unfinished)
 
 
 @contextmanager
@@ -122,6 +117,7 @@ def _networks(
         if not embedder:
             analysis = analysis.model_copy(update={"embedder": destination.own_embedder(site, detector.record)})
             embedder = Embedder(analysis.embedder, device, precision)
+        stack.callback(cv2.setNumThreads, cv2.getNumThreads())
         cv2.setNumThreads(1)  # The stages already keep every core busy.
         models, cluster = {"detector": detector.record, "embedder": embedder.record}, None
         if ray is not None:
@@ -129,16 +125,6 @@ def _networks(
 
             cluster = stack.enter_context(launched(detector, models, analysis, live))
         yield detector, embedder, cluster.models if cluster else models, cluster
-
-
-def _keep_recorded(store: Store, recording: int, news: Observed) -> None:
-    for tracklet in news.tracklets:
-        store.add_tracklet(recording, tracklet)
-    if news.coverage:
-        store.set_turn(recording, news.rotate)
-        # A file that could not be opened at all is tried again by the next run.
-        store.finish_recording(recording, news.coverage, finished=bool(news.coverage.frames) and not news.interrupted)
-    store.commit()
 
 
 @contextmanager
