@@ -1,5 +1,7 @@
 """Read labels in MOTChallenge format."""
 
+import math
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -7,10 +9,32 @@ import numpy as np
 from reid_pipeline.errors import ReidError
 from reid_pipeline.file_names import file_stem
 from reid_pipeline.records import Floats
+from reid_pipeline.scoring.classes import read_classes
+
+COLUMNS = 10
+
+
+@dataclass(frozen=True)
+class Labels:
+    """Of one camera."""
+
+    boxes: Floats
+    """Rows of frame, id, x, y, width, height, of every class."""
+    is_scored: np.ndarray
+    is_distractor: np.ndarray
+    """Whether it is something like a person, such as a reflection, which it is no mistake to find or to miss."""
+
+    @property
+    def people(self) -> Floats:
+        return self.boxes[self.is_scored]
 
 
 def read_labels(folder: Path, cameras: list[str]) -> dict[str, Floats]:
-    """Rows of frame, id, x, y, width, height for each camera that has a file."""
+    """Rows of frame, id, x, y, width, height of the people to find, for each camera that has a file."""
+    return {camera: labels.people for camera, labels in read_all_labels(folder, cameras).items()}
+
+
+def read_all_labels(folder: Path, cameras: list[str]) -> dict[str, Labels]:
     if not folder.is_dir():
         raise ReidError(f"{folder} is not a folder")
     labels = {}
@@ -24,24 +48,32 @@ def read_labels(folder: Path, cameras: list[str]) -> dict[str, Floats]:
     return labels
 
 
-def _read(path: Path) -> Floats:
-    rows, taken = [], set()
-    for number, line in enumerate(path.read_text("utf-8-sig", "replace").splitlines(), 1):
-        if not (cells := line.replace(",", " ").split()):
-            continue
-        try:
-            frame, person, x, y, width, height, *rest = (float(cell) for cell in cells[:7])
-            valid = frame >= 1 and frame % 1 == person % 1 == 0 and min(width, height) >= 0
-        except ValueError:
-            valid = False
-        if not valid or not np.isfinite([x, y, width, height]).all():
-            raise ReidError(
-                f"{path}, line {number}: expected frame (from 1), id, x, y, width, height, not {line[:60]!r}"
-            )
-        if rest == [0]:  # MOTChallenge's mark for a box that is not to be scored.
-            continue
-        if (frame, person) in taken:
-            raise ReidError(f"{path}, line {number}: id {person:.0f} has two boxes in frame {frame:.0f}")
-        taken.add((frame, person))
-        rows.append((frame, person, x, y, width, height))
-    return np.array(rows).reshape(-1, 6)
+def _read(path: Path) -> Labels:
+    lines = enumerate(path.read_text("utf-8-sig", "replace").splitlines(), 1)
+    rows = {number: _row(line, f"{path}, line {number}") for number, line in lines if line.replace(",", " ").split()}
+    table = np.array(list(rows.values())).reshape(-1, COLUMNS)
+    is_person, is_distractor = read_classes(table[:, 7:], path)
+    is_scored = is_person & (table[:, 6] != 0)  # MOTChallenge's mark for a box that is not to be scored.
+    taken = set()
+    for (number, (frame, person, *_)), scored in zip(rows.items(), is_scored, strict=True):
+        if scored:
+            if (frame, person) in taken:
+                raise ReidError(f"{path}, line {number}: id {person:.0f} has two boxes in frame {frame:.0f}")
+            taken.add((frame, person))
+    return Labels(table[:, :6], is_scored, is_distractor)
+
+
+def _row(line: str, place: str) -> list[float]:
+    """Missing values are -1, as MOTChallenge writes them."""
+    values = [_number(cell) for cell in line.replace(",", " ").split()[:COLUMNS]]
+    frame, person, _, _, width, height, *_ = row = values + [-1.0] * (COLUMNS - len(values))
+    if not (all(map(math.isfinite, row[:7])) and frame >= 1 and frame % 1 == person % 1 == 0 <= min(width, height)):
+        raise ReidError(f"{place}: expected frame (from 1), id, x, y, width, height, not {line[:60]!r}")
+    return row
+
+
+def _number(cell: str) -> float:
+    try:
+        return float(cell)
+    except ValueError:
+        return math.nan

@@ -12,8 +12,10 @@ from scipy.optimize import linear_sum_assignment
 from reid_pipeline.geometry import ious
 from reid_pipeline.pairs import grouped
 from reid_pipeline.records import Floats, Ints
+from reid_pipeline.scoring.labels import Labels
 
 HOTA_IOUS = np.arange(0.05, 0.99, 0.05)
+DISTRACTOR_IOU = 0.5
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,12 @@ class _Frame:
     true: Ints
     found: Ints
     iou: Floats
+
+
+def score_labels(labels: dict[str, Labels], found: dict[str, Floats], least_iou: float) -> Scores:
+    """As `score_tracks`, without the boxes that were found on distractors."""
+    kept = {camera: _without_distractors(found[camera], own) for camera, own in labels.items()}
+    return score_tracks({camera: own.people for camera, own in labels.items()}, kept, least_iou)
 
 
 def score_tracks(truth: dict[str, Floats], found: dict[str, Floats], least_iou: float) -> Scores:
@@ -62,6 +70,18 @@ def score_tracks(truth: dict[str, Floats], found: dict[str, Floats], least_iou: 
         people_true=len(true_ids),
         people_found=len(found_ids),
     )
+
+
+def _without_distractors(found: Floats, labels: Labels) -> Floats:
+    """Labels of every class compete for a box, so one on a person who passes a distractor is kept."""
+    kept, found_in = np.ones(len(found), bool), grouped(found[:, 0].astype(int))
+    for number, rows in grouped(labels.boxes[:, 0].astype(int)).items():
+        if number in found_in and labels.is_distractor[rows].any():
+            iou = ious(_corners(labels.boxes[rows]), _corners(found[found_in[number]]))
+            iou[iou < DISTRACTOR_IOU - 1e-9] = 0
+            i, j = linear_sum_assignment(iou, maximize=True)
+            kept[found_in[number][j]] = (iou[i, j] == 0) | ~labels.is_distractor[rows[i]]
+    return found[kept]
 
 
 def _idf1(frames: list[_Frame], true_boxes: Ints, found_boxes: Ints, least_iou: float) -> float:
