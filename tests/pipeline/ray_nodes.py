@@ -32,6 +32,7 @@ def sealed_environment(home):
         "HOME": str(home),
         "RAY_USAGE_STATS_ENABLED": "0",
         "RAY_USAGE_STATS_REPORT_URL": "off",  # Or a head reports that they are off.
+        "TPU_VISIBLE_CHIPS": "",  # Or a node with a /dev/accel0 asks Google's metadata service about it.
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Keeps 127.0.0.1, with no look at the route to a public address.
         "RAY_AUTH_MODE": "disabled",
         "RAY_health_check_initial_delay_ms": "0",

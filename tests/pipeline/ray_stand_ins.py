@@ -5,7 +5,7 @@ import os
 import time
 from pathlib import Path
 
-from reid_pipeline.pipeline.cluster import worker
+from reid_pipeline.pipeline.cluster import stalls, worker
 from reid_pipeline.runtime.environment import core_count
 from tests.staging import BlockDetector, ColourEmbedder
 
@@ -18,7 +18,10 @@ if any(argument.endswith("default_worker.py") for argument in sys.orig_argv):
 
 
 class HeldDetector(BlockDetector):
-    """Stands still in mid-recording for as long as its node has a file named `hold`."""
+    """Stands still in mid-recording for as long as its node has a file named `hold`.
+
+    One named `impatient` makes its worker take that for a hang.
+    """
 
     def __init__(self, weights, *_):
         super().__init__()
@@ -28,6 +31,8 @@ class HeldDetector(BlockDetector):
     def detect(self, images):
         while self.images_seen > 60 and Path("hold").exists():
             Path("held").touch()
+            if Path("impatient").exists():
+                stalls.STALL_S = 1
             time.sleep(0.05)
         return super().detect(images)
 

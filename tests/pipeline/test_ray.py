@@ -13,6 +13,7 @@ from itertools import pairwise
 from pathlib import Path
 from types import SimpleNamespace
 
+import psutil
 import pytest
 
 import reid_pipeline
@@ -120,6 +121,23 @@ def test_a_camera_outlives_its_worker_with_a_gap_and_no_logged_password(cluster,
     assert gap.recording == outage.name and all(a.start <= b.start for a, b in pairwise(parts))
     written = [path.read_bytes() for path in cluster.logs.glob("session_2*/logs/**/*") if path.is_file()]
     assert written and not any(password.encode() in data for data in [*written, errors.encode()])
+
+
+def test_a_frozen_worker_and_a_hung_one_are_replaced(cluster, stand_ins, site, tmp_path):
+    reid_pipeline.run(site, out=tmp_path / "local", embed_frames="all")
+    prelude = "from reid_pipeline.pipeline.cluster import pool; pool.ANSWER_S = 3\n"
+    head, other = cluster.nodes
+    with driver(cluster, site, "--out", tmp_path / "run", "--embed-frames", "all", prelude=prelude) as process:
+        with held(cluster, process):
+            frozen = psutil.Process(loads(other)[0]["pid"])
+            frozen.suspend()
+            (head.folder / "impatient").touch()
+            wait_for(lambda: not psutil.pid_exists(loads(head)[0]["pid"]))
+            (head.folder / "impatient").unlink()
+        status, errors = ending(process)
+    assert status == 0 and "stopped answering" in errors and "no progress" in errors, errors
+    assert outcome(tmp_path / "run") == outcome(tmp_path / "local")
+    wait_for(lambda: not frozen.is_running())
 
 
 def test_an_interrupted_run_that_then_loses_a_node_finds_the_same_people(cluster, stand_ins, site, tmp_path):

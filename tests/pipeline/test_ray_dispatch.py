@@ -8,7 +8,7 @@ from dataclasses import replace
 import pytest
 
 from reid_pipeline.errors import ReidError
-from reid_pipeline.pipeline.cluster import worker
+from reid_pipeline.pipeline.cluster import stalls, worker
 from reid_pipeline.pipeline.cluster.parcels import Parcel
 from reid_pipeline.pipeline.observe import observe
 from reid_pipeline.settings import Analysis
@@ -30,6 +30,7 @@ class NearbyPool:
 
     def __init__(self, nodes, cores=1, elsewhere=(), fatal=lambda message: False):
         self.nodes, self._cores, self._elsewhere, self._fatal = set(nodes), cores, dict(elsewhere), fatal
+        self.dismissed = []
         self.posts = self.ready = [self._hire(node) for node in nodes]
 
     def _hire(self, node):
@@ -51,6 +52,10 @@ class NearbyPool:
                 self.posts[index] = self._hire(post.node.id)
         return heard
 
+    def dismiss(self, post):
+        self.dismissed.append(post.node.id)
+        self.posts[self.posts.index(post)] = self._hire(post.node.id)
+
     def insist_on_workers(self):
         assert self.posts
 
@@ -61,6 +66,7 @@ class NearbyPool:
 @pytest.fixture(autouse=True)
 def whole_machine(monkeypatch):
     monkeypatch.setattr(worker, "limit_cores", lambda _: None)
+    monkeypatch.setattr(worker, "restrain_dependencies", lambda: None)
 
 
 @pytest.fixture
@@ -91,6 +97,39 @@ def test_tracklets_of_a_lost_attempt_are_not_passed_on(recordings):
 def test_a_recording_that_kills_workers_is_a_gap_and_spares_its_neighbour(recordings):
     pool = NearbyPool("x", cores=2, fatal=lambda message: getattr(message, "recording", None) == recordings[0])
     all_news = dispatched(pool, recordings)
+    gaps = {news.recording.camera: [gap.cause for gap in news.coverage.gaps] for news in all_news if news.last}
+    assert gaps == {"a": [GIVEN_UP], "b": []} and tracklets(all_news) == local(recordings[1:])
+
+
+@pytest.fixture
+def hang(monkeypatch):
+    """Makes the recordings that it is told of hang, on their first so many tries. That is noticed at once."""
+    over, tries, hung, work = threading.Event(), {}, set(), worker.Worker._work
+
+    def hang_or_work(self, number, order):
+        if tries.get(order.recording, 0) > 0:
+            tries[order.recording] -= 1
+            hung.add(number)
+            over.wait()
+        else:
+            work(self, number, order)
+
+    monkeypatch.setattr(worker.Worker, "_work", hang_or_work)
+    monkeypatch.setattr(stalls.StallWatch, "stalled", lambda self: list(hung & self._quiet_s.keys()))
+    yield tries
+    over.set()
+
+
+def test_a_recording_that_hangs_is_tried_on_another_node(recordings, hang):
+    hang[recordings[0]] = 2
+    pool = NearbyPool("xy")
+    assert tracklets(dispatched(pool, recordings[:1])) == local(recordings[:1]) != []
+    assert pool.dismissed == ["x", "y"]
+
+
+def test_a_recording_that_always_hangs_is_a_gap_and_spares_its_neighbour(recordings, hang):
+    hang[recordings[0]] = 99
+    all_news = dispatched(NearbyPool("x", cores=2), recordings)
     gaps = {news.recording.camera: [gap.cause for gap in news.coverage.gaps] for news in all_news if news.last}
     assert gaps == {"a": [GIVEN_UP], "b": []} and tracklets(all_news) == local(recordings[1:])
 
@@ -146,7 +185,7 @@ def test_a_folder_of_weights_arrives_whole_or_not_at_all(monkeypatch, tmp_path):
 
 @pytest.mark.parametrize(
     ("address", "cause"),
-    [("127.0.0.1:{}", "cannot reach"), ("ray://127.0.0.1:{}", "HOST:PORT"), ("local", "HOST:PORT"), ("", "HOST:PORT")],
+    [("127.0.0.1:{}", "cannot reach"), ("ray://127.0.0.1:{}", "HOST:PORT"), ("local", "HOST:PORT")],
 )
 def test_a_bad_address_is_one_line(command, two_cameras, tmp_path, address, cause):
     status, _, errors = command("run", two_cameras, "--out", tmp_path / "run", "--ray", address.format(free_port()))

@@ -1,6 +1,7 @@
 """Join a running Ray cluster, or say promptly why not."""
 
 import logging
+import os
 import re
 import signal
 import socket
@@ -28,6 +29,8 @@ def connected(address: str) -> Iterator[None]:
             raise ReidError("this program is already connected to Ray: give the address 'auto' to use that cluster")
         yield
         return
+    if address == "auto":  # Ray would read this itself, and start a head if it says "local".
+        address = os.environ.get("RAY_ADDRESS") or address
     if address != "auto":
         _reach(address)
     try:
@@ -55,7 +58,7 @@ def _reach(address: str) -> None:
     parts = _ADDRESS.fullmatch(address)
     if not parts or int(parts[3]) > 65535:
         raise ReidError(
-            "--ray takes the HOST:PORT that `ray start --head` printed, or 'auto', on a node of that cluster"
+            "--ray and RAY_ADDRESS take the HOST:PORT that `ray start --head` printed, or 'auto', on one of its nodes"
         )
     try:
         socket.create_connection((parts[1] or parts[2], int(parts[3])), REACH_TIMEOUT_S).close()

@@ -13,7 +13,7 @@ from typing import TypeVar
 from reid_pipeline.errors import ReidError
 from reid_pipeline.pipeline.cluster.jobs import CameraJob, FileJob
 from reid_pipeline.pipeline.cluster.pool import Pool, Post
-from reid_pipeline.pipeline.cluster.worker import OUTBOX_DEPTH, CameraOrder, FileOrder, Message, Picture
+from reid_pipeline.pipeline.cluster.worker import OUTBOX_DEPTH, CameraOrder, Ended, FileOrder, Picture, Stalled
 from reid_pipeline.pipeline.destination import Models
 from reid_pipeline.pipeline.live.wall import Publish
 from reid_pipeline.pipeline.observe import Observed
@@ -25,7 +25,7 @@ from reid_pipeline.stream_address import StreamAddress
 log = logging.getLogger(__name__)
 
 MOST_LOSSES = 3
-GIVEN_UP = f"not analysed: its worker was lost {MOST_LOSSES} times"
+GIVEN_UP = f"not analysed: its worker was lost or hung {MOST_LOSSES} times"
 LOST, MOVED, UNPLACED = "its worker was lost", "it was moved to a less busy worker", "it had no worker"
 
 Job = FileJob | CameraJob
@@ -85,13 +85,22 @@ class Dispatcher:
 
     def _listen(self) -> Iterator[Observed]:
         for post, messages in self._pool.poll(wait=not self._ended):
-            if messages is None:
-                for job in self._running.pop(post, {}).values():
-                    yield from self._lose(job)
+            stalled = []
             for number, message in messages or ():
-                yield from self._hear(post, number, message)
+                if isinstance(message, Stalled):
+                    stalled.append(number)
+                else:
+                    yield from self._hear(post, number, message)
+            if stalled:
+                log.warning("A worker on %s has made no progress. Others take its work.", post.node.name)
+                self._pool.dismiss(post)
+            if stalled or messages is None:
+                for number, job in self._running.pop(post, {}).items():
+                    if number in stalled and isinstance(job, FileJob):
+                        job.stalled_on.add(post.node.id)
+                    yield from self._lose(job, suspected=number in stalled or not stalled)
 
-    def _hear(self, post: Post, number: int, message: Message) -> Iterator[Observed]:
+    def _hear(self, post: Post, number: int, message: Observed | Picture | Ended) -> Iterator[Observed]:
         job = self._running[post][number]
         if isinstance(message, Observed):
             yield from job.hear(self._with_note(message, post))
@@ -127,12 +136,12 @@ class Dispatcher:
             return replace(news, coverage=replace(news.coverage, notes=news.coverage.notes + notes))
         return news
 
-    def _lose(self, job: Job) -> Iterator[Observed]:
+    def _lose(self, job: Job, suspected: bool) -> Iterator[Observed]:
         if isinstance(job, CameraJob):
             yield from self._take_back(job, LOST)
             return
         job.discard()
-        job.losses += 1
+        job.losses += suspected
         if job.losses < MOST_LOSSES:
             self._files.appendleft(job)
         else:
@@ -178,7 +187,9 @@ class Dispatcher:
     def _suits(self, post: Post, job: FileJob) -> bool:
         # Retried recordings are kept apart, so that one that kills its worker does not use up another's tries.
         beside_suspect = job.losses and any(each.losses for each in self._jobs(post, FileJob))
-        return post.node.id not in job.unseen_by and not beside_suspect
+        # A node on which it hung gets it again only if there is no other.
+        avoided = job.stalled_on if self._pool.nodes - job.unseen_by - job.stalled_on else set()
+        return post.node.id not in job.unseen_by | avoided and not beside_suspect
 
     def _place_cameras(self) -> Iterator[Observed]:
         for job in list(self._cameras):

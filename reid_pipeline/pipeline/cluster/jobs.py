@@ -22,7 +22,8 @@ class FileJob:
     folder: Path
     losses: int = 0
     unseen_by: set[str] = field(default_factory=set)
-    """Ids of nodes."""
+    stalled_on: set[str] = field(default_factory=set)
+    """These two hold ids of nodes."""
     _spool: IO[bytes] | None = None
 
     def hear(self, news: Observed) -> Iterator[Observed]:

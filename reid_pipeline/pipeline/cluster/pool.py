@@ -26,6 +26,8 @@ MOST_CORES = 8
 SURVEY_EVERY_S = 1.0
 PATIENCE_S = 60.0
 """How long a worker may wait for its resources, and recordings for a worker."""
+ANSWER_S, START_S = 60.0, 1800.0
+"""How long a worker may leave a call unanswered: once ready, when it answers at once, and while it loads networks."""
 MOST_FAILED_STARTS = 3
 MOST_CLOCK_ERROR_S = 1.0
 
@@ -45,6 +47,7 @@ class Post:
     gpus: int
     actor: Any = None
     call: Any = None
+    unanswered_s: float = 0.0
     starting: Generator[Any, Any, Models] | None = None
     place_by_s: float = math.inf
     models: Models | None = None
@@ -71,6 +74,7 @@ class Pool:
         self._staffed_s: dict[Node, float] = {}
         """When each living node last had a worker."""
         self._surveyed_s, self._hoped_s = -math.inf, time.monotonic()
+        self._polled_s = self._hoped_s
         self.posts: list[Post] = []
         self.own_node: str = ray.get_runtime_context().get_node_id()
 
@@ -86,6 +90,8 @@ class Pool:
 
     def poll(self, wait: bool) -> list[tuple[Post, list[tuple[int, Message]] | None]]:
         """What workers have to tell. None stands for a worker that is lost, with all its jobs."""
+        if not ray.is_initialized():  # Any call would now start a head on this machine.
+            raise ReidError("this program has disconnected from the Ray cluster")
         self._survey()
         for post in self.posts:
             if post.call is None:
@@ -98,12 +104,13 @@ class Pool:
         ray.wait(list(calls), timeout=QUIET_S * wait)
         heard: list[tuple[Post, list[tuple[int, Message]] | None]] = []
         for call in ray.wait(list(calls), num_returns=len(calls), timeout=0)[0]:
-            post = calls[call]
+            post = calls.pop(call)
+            post.unanswered_s = 0.0
             if post.models:
                 heard.append((post, self._collect(post)))
             else:
                 self._carry_on_starting(post)
-        return heard
+        return heard + [(post, None) for post in self._give_up_on_silent(list(calls.values()))]
 
     def insist_on_workers(self) -> None:
         if self.nodes:
@@ -115,16 +122,21 @@ class Pool:
             needed = "a CPU and a GPU" if self._analysis.device == "cuda" else "a CPU"
             raise ReidError(f"no node of the Ray cluster has had {needed} free for {PATIENCE_S:.0f} s")
 
+    def dismiss(self, post: Post) -> None:
+        self.posts.remove(post)
+        if post.actor is not None and ray.is_initialized():
+            ray.kill(post.actor)
+
     def close(self) -> None:
         for post in list(self.posts):
-            self._dismiss(post)
+            self.dismiss(post)
 
     def _survey(self) -> None:
         if (now_s := time.monotonic()) < self._surveyed_s + SURVEY_EVERY_S:
             return
         first, self._surveyed_s = self._surveyed_s < 0, now_s
         for post in [post for post in self.posts if now_s > post.place_by_s]:
-            self._dismiss(post)  # Another program was quicker to take the resources.
+            self.dismiss(post)  # Another program was quicker to take the resources.
         free = available_resources_per_node()
         for entry in ray.nodes():
             node = Node(entry["NodeID"], f"{entry['NodeManagerAddress']} ({entry['NodeID'][:6]})")
@@ -180,7 +192,7 @@ class Pool:
         except RayError as error:
             self._failed_starts[post.node] += 1
             if self._failed_starts[post.node] < MOST_FAILED_STARTS:
-                self._dismiss(post)
+                self.dismiss(post)
             else:
                 self._leave_out(post, ReidError(f"workers do not start: {first_line(error)}"))
 
@@ -194,20 +206,29 @@ class Pool:
             raise
         except RayError as error:
             log.warning("A worker on %s was lost (%s). Others take its work.", post.node.name, type(error).__name__)
-            self._dismiss(post)
+            self.dismiss(post)
             return None
 
+    def _give_up_on_silent(self, posts: list[Post]) -> list[Post]:
+        """Gives those that were at work. Ray notices only workers that have died, not those that are frozen."""
+        before_s, self._polled_s = self._polled_s, time.monotonic()
+        lost = []
+        for post in posts:
+            post.unanswered_s += min(self._polled_s - before_s, SURVEY_EVERY_S)  # The driver may have been suspended.
+            if post.models and post.unanswered_s > ANSWER_S:
+                log.warning("A worker on %s has stopped answering. Others take its work.", post.node.name)
+                self.dismiss(post)
+                lost.append(post)
+            elif post.unanswered_s > START_S:
+                self._leave_out(post, ReidError(f"a worker did not start in {START_S / 60:.0f} minutes"))
+        return lost
+
     def _leave_out(self, post: Post, error: BaseException) -> None:
-        self._dismiss(post)
+        self.dismiss(post)
         cause = str(error) if isinstance(error, ReidError) else first_line(error)
         if post.node not in self._unfit:
             log.warning("The node %s is left out: %s.", post.node.name, cause)
         self._unfit[post.node] = cause
-
-    def _dismiss(self, post: Post) -> None:
-        self.posts.remove(post)
-        if post.actor is not None:
-            ray.kill(post.actor)
 
 
 def _edition_finder() -> Callable[[], str | None]:

@@ -12,13 +12,14 @@ from filelock import FileLock
 
 from reid_pipeline.detectors.catalog import load_detector
 from reid_pipeline.pipeline.cluster.parcels import Parcel
+from reid_pipeline.pipeline.cluster.stalls import StallWatch, WatchedStop
 from reid_pipeline.pipeline.destination import Models
 from reid_pipeline.pipeline.live.lane import track_camera, warm_up
 from reid_pipeline.pipeline.live.wall import snapshots
 from reid_pipeline.pipeline.observe import Observed, observe
 from reid_pipeline.records import Recording
 from reid_pipeline.reid.embedder import Embedder
-from reid_pipeline.runtime.environment import limit_cores
+from reid_pipeline.runtime.environment import limit_cores, restrain_dependencies
 from reid_pipeline.runtime.weights import cache_folder
 from reid_pipeline.settings import Analysis, Camera
 from reid_pipeline.stream_address import StreamAddress
@@ -63,16 +64,23 @@ class Ended:
     """The node does not have the recording, so any news of it is void."""
 
 
+@dataclass(frozen=True)
+class Stalled:
+    """The job has hung. A thread cannot be ended, so its worker has to be."""
+
+
 Order = FileOrder | CameraOrder
-Message = Observed | Picture | Ended
+Message = Observed | Picture | Ended | Stalled
 
 
 class Worker:
     def __init__(self, cores: int) -> None:
+        restrain_dependencies()
         limit_cores(cores)
         cv2.setNumThreads(1)
         self._outbox: queue.Queue[tuple[int, Message | Exception]] = queue.Queue(OUTBOX_DEPTH)
         self._stops: dict[int, threading.Event] = {}
+        self._watch = StallWatch()
 
     def clock(self) -> float:
         return time.time()
@@ -95,7 +103,8 @@ class Worker:
     def exchange(self, orders: dict[int, Order], to_stop: list[int]) -> list[tuple[int, Message]]:
         """Begin and stop jobs, by number, and give what has happened since the last call."""
         for number, order in orders.items():
-            self._stops[number] = threading.Event()
+            self._stops[number] = WatchedStop() if isinstance(order, FileOrder) else threading.Event()
+            self._watch.note_progress(number)
             threading.Thread(target=self._work, args=(number, order), daemon=True).start()
         for number in self._stops.keys() & to_stop:
             self._stops[number].set()
@@ -107,8 +116,19 @@ class Worker:
                     raise message
                 if isinstance(message, Ended):
                     del self._stops[number]
+                    self._watch.forget(number)
+                elif number in self._stops:
+                    self._watch.note_progress(number)
                 messages.append((number, message))
-        return messages
+        return messages + self._stalls() if len(messages) < OUTBOX_DEPTH else messages
+
+    def _stalls(self) -> list[tuple[int, Message]]:
+        """A camera is read on even if its analysis hangs, so only its news counts. That comes every second."""
+        for number, stop in self._stops.items():
+            if isinstance(stop, WatchedStop) and stop.asked:
+                stop.asked = False
+                self._watch.note_progress(number)
+        return [(number, Stalled()) for number in self._watch.stalled()]
 
     def _work(self, number: int, order: Order) -> None:
         def is_at_hand() -> bool:
