@@ -85,6 +85,18 @@ def test_cuhk03(tmp_path, name, boxes):
     assert np.array_equal(read_crop(trial.gallery[0].crops[0]), pictures[1, 6])
 
 
+@pytest.mark.parametrize("root", [".", "cuhk03-np", "cuhk03-np/labeled"])
+def test_the_cuhk03_np_download(tmp_path, root):
+    for boxes, person in (("detected", 1), ("labeled", 2)):
+        parts = ("bounding_box_train", "query", "bounding_box_test")
+        write(tmp_path / "cuhk03-np" / boxes, *(f"{part}/000{person}_c{1 + (part == 'query')}_1.png" for part in parts))
+    dataset = open_dataset("cuhk03-np-labelled", tmp_path / root)
+    (trial,) = dataset.trials()
+    assert labels([*dataset.training_samples(), *trial.queries, *trial.gallery]) == [(2, 1), (2, 2), (2, 1)]
+    with pytest.raises(ReidError, match="has the labeled boxes"):
+        open_dataset("cuhk03-np", tmp_path / "cuhk03-np/labeled").trials()
+
+
 def test_person_folders(tmp_path):
     write(tmp_path / "plain", "ann/1.jpg", "ann/2.PNG", "bob/1.jpg")
     (trial,) = open_dataset("folders", tmp_path / "plain").trials()

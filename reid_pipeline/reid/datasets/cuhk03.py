@@ -1,4 +1,4 @@
-"""CUHK03 under the "new protocol" of Zhong et al. (2017), read straight from its MATLAB files."""
+"""CUHK03 under the "new protocol" of Zhong et al. (2017), as the CUHK03-NP download or as the original MATLAB files."""
 
 from functools import partial
 from pathlib import Path
@@ -6,7 +6,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from reid_pipeline.errors import ReidError
 from reid_pipeline.reid.datasets.base import Dataset
+from reid_pipeline.reid.datasets.image import QUERY, TRAIN, Market1501
 from reid_pipeline.reid.datasets.samples import Sample, Trial, locate, parsing, read_mat
 
 
@@ -14,10 +16,22 @@ class CUHK03Detected(Dataset):
     boxes = "detected"
 
     def training_samples(self) -> list[Sample]:
-        return self._read("train")
+        pictures = self._pictures()
+        return pictures.training_samples() if pictures else self._read("train")
 
     def trials(self) -> list[Trial]:
-        return [Trial(self._read("query"), self._read("gallery"))]
+        pictures = self._pictures()
+        return pictures.trials() if pictures else [Trial(self._read("query"), self._read("gallery"))]
+
+    def _pictures(self) -> Market1501 | None:
+        """CUHK03-NP has a folder in Market-1501's layout for each kind of box. `root` may be that folder, or above."""
+        folders = (self.root.resolve(), self.root / self.boxes, *self.root.glob(f"*/{self.boxes}"))
+        for folder in folders:
+            if any((folder / part).is_dir() for part in (TRAIN, QUERY)):
+                if folder.name in {"detected", "labeled"} - {self.boxes}:
+                    raise ReidError(f"{folder} has the {folder.name} boxes, and this data set is of the {self.boxes}")
+                return Market1501(folder)
+        return None
 
     def _read(self, part: str) -> list[Sample]:
         archive = locate(self.root, "cuhk03_release/cuhk-03.mat", "cuhk-03.mat")
