@@ -4,7 +4,6 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from reid_pipeline.errors import ReidError
-from reid_pipeline.runtime.environment import restrain_dependencies
 
 if TYPE_CHECKING:
     from reid_pipeline.api import Run, demo, erase, export, link, reembed, run, score
@@ -55,8 +54,6 @@ _HOMES = {
     "train": "reid.training.run",
     "write_dataset": "learning.dataset",
 }
-
-restrain_dependencies()
 
 
 def __getattr__(name: str) -> Any:

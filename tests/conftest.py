@@ -6,8 +6,10 @@ import pytest
 from hypothesis import settings
 
 from reid_pipeline.cli import main
+from reid_pipeline.runtime.environment import restrain_dependencies
 from tests.staging import use_stand_ins, walk, write_video
 
+restrain_dependencies()  # Some tests import those libraries themselves.
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
 

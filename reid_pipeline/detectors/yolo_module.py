@@ -1,12 +1,20 @@
 """An Ultralytics network, cut down to finding people."""
 
+import logging
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
+import cv2
+import numpy as np
 import torch
+from PIL import Image
 from torch import Tensor, nn
 
 from reid_pipeline.detectors.base import PERSON_LABELS
 from reid_pipeline.errors import ReidError
+from reid_pipeline.runtime.environment import restrained
 
 
 class PersonHead(nn.Module):
@@ -38,6 +46,38 @@ class PersonHead(nn.Module):
 
 def load_yolo(path: Path) -> tuple[nn.Module, list[int]]:
     """The network, and the strides of its levels."""
+    with _own_ultralytics():
+        return _load(path)
+
+
+@contextmanager
+def _own_ultralytics() -> Iterator[None]:
+    """Ultralytics reads its switches once, so a program that imports it after us must get a fresh copy.
+
+    Its import also patches other libraries and sets up its logger. That is all taken back.
+    """
+    with restrained(), np.printoptions():
+        if "ultralytics" in sys.modules:
+            yield
+            return
+        logger = logging.getLogger("ultralytics")
+        patched = Image.open, torch.save, cv2.imread, cv2.imwrite, cv2.imshow
+        threads, logging_as = cv2.getNumThreads(), (logger.level, logger.handlers.copy(), logger.propagate)
+        trusted = torch.serialization.get_safe_globals()
+        try:
+            yield
+        finally:
+            for name in [name for name in sys.modules if name.partition(".")[0] == "ultralytics"]:
+                del sys.modules[name]
+            Image.open, torch.save, cv2.imread, cv2.imwrite, cv2.imshow = patched
+            cv2.setNumThreads(threads)
+            torch.serialization.clear_safe_globals()
+            torch.serialization.add_safe_globals(trusted)
+            level, logger.handlers, logger.propagate = logging_as
+            logger.setLevel(level)
+
+
+def _load(path: Path) -> tuple[nn.Module, list[int]]:
     from ultralytics.nn.modules import Detect
     from ultralytics.nn.tasks import torch_safe_load
 

@@ -44,7 +44,43 @@ DOWNLOADS = {
     "msmt-agw-r50-ibn": Download("msmt_agw_R50-ibn.pth", "MSMT17", 81.2, 59.7),
     "msmt-agw-r101-ibn": Download("msmt_agw_R101-ibn.pth", "MSMT17", 82.0, 61.4),
 }  # fmt: skip
-NAMES = (DEFAULT, LIGHT, *DOWNLOADS)
+
+
+@dataclass(frozen=True)
+class IntelModel:
+    """One of Open Model Zoo's, under Apache-2.0. The SHA-384 sums are its model.yml's, and the figures its own."""
+
+    number: str
+    rank1: float
+    mean_ap: float
+    graph_sha384: str
+    weights_sha384: str
+
+    @property
+    def url(self) -> str:
+        name = f"person-reidentification-retail-{self.number}"
+        return f"{OPEN_MODEL_ZOO}/{name}/FP16/{name}.xml"
+
+    def download(self) -> Path:
+        graph = download(self.url, self.graph_sha384)
+        download(self.url.removesuffix(".xml") + ".bin", self.weights_sha384, graph.with_suffix(".bin"))
+        return graph
+
+
+OPEN_MODEL_ZOO = "https://storage.openvinotoolkit.org/repositories/open_model_zoo/2023.0/models_bin/1"
+INTEL = {
+    "intel-0277": IntelModel(
+        "0277", 96.2, 87.7,
+        "554b403108fea776cb54c971c4c8acfaaeaae3884b5945eefbcbad8b9ed3c84f0382cb72c666c02c07129826a668d79e",
+        "0466aa71c44a14aa902a609c6500f4bc087cabbfa09c1e5bfb309f0a7e89fcdd9971e0359663e31803e3611bfa4d2353",
+    ),
+    "intel-0288": IntelModel(
+        "0288", 86.1, 58.9,
+        "18814c6445b35224987bc44bcbdb47da6c3826e5da0b6aa00a88c06bf71491a8c4f42e1f62424c077cce46e76a41f7a2",
+        "0a5ca9d000ce63b078149a3aa3993cd6e92d52fdecf1ff58fbe717481c2043db348938c32fed964846817dc321825a4c",
+    ),
+}  # fmt: skip
+NAMES = (DEFAULT, LIGHT, *INTEL, *DOWNLOADS)
 
 
 @dataclass(frozen=True)
@@ -61,6 +97,9 @@ def list_models() -> list[Listing]:
         Listing(DEFAULT, "Market-1501", 95.4, 88.1, "bundled"),
         Listing(LIGHT, "Market-1501", 93.7, 84.4, "bundled"),
     ]
+    for name, intel in INTEL.items():
+        place = "downloaded" if cached_download(intel.url) else "download"
+        listings.append(Listing(name, "private data", intel.rank1, intel.mean_ap, f"{place}, Apache-2.0"))
     for name, model in DOWNLOADS.items():
         place = "downloaded" if cached_download(model.url) else "download"
         status = f"{place}, untested" if model.sha256 else f"{place}, untested, no checksum"
@@ -74,9 +113,13 @@ def resolve_embedder(name_or_path: str | Path | None) -> Path:
         if not (path := LIGHT_WEIGHTS if name_or_path == LIGHT else BUNDLED_WEIGHTS).is_file():
             raise ReidError(f"the bundled weights are missing from {path}: reinstall, or name an embedder")
         return path
+    if isinstance(name_or_path, str) and name_or_path in INTEL:
+        return INTEL[name_or_path].download()
     if isinstance(name_or_path, str) and name_or_path in DOWNLOADS:
         return download(DOWNLOADS[name_or_path].url, DOWNLOADS[name_or_path].sha256)
     path = Path(name_or_path).expanduser()
     if not path.is_file():
         raise ReidError(f"the embedder {path} is neither a file nor one of: {', '.join(NAMES)}")
-    return path
+    # An OpenVINO model is two files, and either may be named.
+    graph = path.with_suffix(".xml")
+    return graph if path.suffix.lower() == ".bin" and graph.is_file() else path

@@ -47,6 +47,8 @@ class ModelSpec(Strict):
     mean: tuple[float, float, float] = (0.485, 0.456, 0.406)
     """Of RGB values in 0-1, as is `std`."""
     std: tuple[PositiveFloat, PositiveFloat, PositiveFloat] = (0.229, 0.224, 0.225)
+    colours: Literal["rgb", "bgr"] = "rgb"
+    """The order in which an ONNX or OpenVINO file takes them, after they are normalised."""
     resize: Literal["bilinear", "bicubic", "lanczos"] = "bilinear"
     cameras: dict[str, Correction] = Field(default={})
     """Of weights that were adapted to a site: what is done first to the colour crops of each camera, by its id."""

@@ -41,9 +41,9 @@ class Siglip(ReidModel):
             patch_drop_rate=spec.patch_dropout,
             weight_init="skip",
         )
-        self.encoder.pos_embed.requires_grad_(False)
-        for part in (self.encoder.patch_embed, *self.encoder.blocks[:FROZEN_BLOCKS]):
-            part.requires_grad_(False)
+        frozen = ("pos_embed", "patch_embed.", *(f"blocks.{block}." for block in range(FROZEN_BLOCKS)))
+        for name, parameter in self.encoder.named_parameters():
+            parameter.requires_grad_(not name.startswith(frozen))
 
     def trunk(self, x: Tensor) -> Tensor:
         return self.encoder.forward_features(x)

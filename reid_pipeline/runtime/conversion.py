@@ -2,28 +2,26 @@
 
 from pathlib import Path
 
-import openvino as ov
-from openvino.preprocess import PrePostProcessor
-
 from reid_pipeline.errors import ReidError, first_line
-from reid_pipeline.runtime.network import Blueprint
+from reid_pipeline.runtime.network import Blueprint, NetworkFile
+from reid_pipeline.runtime.network_files import read_standardised
+from reid_pipeline.runtime.openvino_core import ov
 
 
-def convert(core: ov.Core, blueprint: Blueprint) -> ov.Model:
-    shape = [-1 if blueprint.cpu_batch > 1 else 1, 3, *((-1, -1) if blueprint.any_size else blueprint.size)]
-    if isinstance(blueprint.source, Path):
-        model = core.read_model(blueprint.source)
-        model.reshape(shape)
+def convert(blueprint: Blueprint) -> ov.Model:
+    if isinstance(blueprint.source, NetworkFile):
+        model = read_standardised(blueprint.source, blueprint.size)
     else:
         import torch
 
+        shape = [-1 if blueprint.cpu_batch > 1 else 1, 3, *((-1, -1) if blueprint.any_size else blueprint.size)]
         module, example = blueprint.source(), torch.zeros(blueprint.cpu_batch, 3, *blueprint.size)
         try:
             with torch.no_grad():
                 model = ov.convert_model(module, example_input=example, input=[shape])
         except Exception as error:
             raise ReidError(f"OpenVINO cannot convert {blueprint.label}: {first_line(error)}") from error
-    steps = PrePostProcessor(model)
+    steps = ov.preprocess.PrePostProcessor(model)
     steps.input().tensor().set_element_type(ov.Type.u8).set_layout(ov.Layout("NHWC"))
     steps.input().model().set_layout(ov.Layout("NCHW"))
     pixels = steps.input().preprocess().convert_element_type(ov.Type.f32)

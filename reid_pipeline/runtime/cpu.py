@@ -12,12 +12,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import openvino as ov
 
 from reid_pipeline.records import Floats, Pixels
 from reid_pipeline.runtime.environment import core_count
 from reid_pipeline.runtime.isolated import call_isolated
 from reid_pipeline.runtime.network import Blueprint, settle_float_precision
+from reid_pipeline.runtime.openvino_core import core, ov
 from reid_pipeline.runtime.weights import appearing_whole, cache_folder
 
 log = logging.getLogger(__name__)
@@ -27,12 +27,6 @@ CONVERSION_VERSION = 4
 MAX_STREAMS = 16
 # OpenVINO's bindings set themselves up on first use, and deadlock on the GIL if two threads get there at once.
 _first_use = threading.Lock()
-
-
-@cache
-def core() -> ov.Core:
-    """The only one. Each installs a signal stack, and if two are freed out of order, Ctrl-C crashes the process."""
-    return ov.Core()
 
 
 @cache
@@ -46,6 +40,8 @@ def has_bf16() -> bool:
 
 
 class CpuNetwork:
+    device = "cpu"
+
     def __init__(self, blueprint: Blueprint, precision: str) -> None:
         self._blueprint = blueprint
         self._folder = _cache_entry(blueprint)
@@ -127,7 +123,7 @@ def _prepare(blueprint: Blueprint, folder: Path, quantised: bool) -> None:
     if not (folder / "float").is_dir():
         with appearing_whole(folder / "float") as draft:
             draft.mkdir()
-            ov.save_model(conversion.convert(core(), blueprint), draft / "model.xml", compress_to_fp16=False)
+            ov.save_model(conversion.convert(blueprint), draft / "model.xml", compress_to_fp16=False)
     if quantised:
         with appearing_whole(folder / "int8") as draft:
             draft.mkdir()

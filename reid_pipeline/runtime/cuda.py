@@ -1,16 +1,51 @@
 """The few calls that only a real CUDA device can answer."""
 
 import ctypes
-from collections.abc import Callable
-from contextlib import suppress
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 
 import torch
 from torch import Tensor
 
+from reid_pipeline.errors import first_line
 from reid_pipeline.runtime.network import CUDA_DRIVER
 
+log = logging.getLogger(__name__)
+
 _BLOCKING_SYNC = 4  # CU_CTX_SCHED_BLOCKING_SYNC
+
+
+@cache
+def has_usable_gpu() -> bool:
+    """PyTorch lists a GPU that is too old or too new for its build, and fails only when it launches a kernel."""
+    if not torch.cuda.is_available():
+        return False
+    try:
+        torch.ones(1, device="cuda").add(1).item()
+    except RuntimeError as error:
+        log.warning(
+            "PyTorch %s cannot use this machine's GPU: %s. See pytorch.org for a build that supports it.",
+            torch.__version__,
+            first_line(error),
+        )
+        return False
+    return True
+
+
+@contextmanager
+def true_fp32() -> Iterator[None]:
+    """By default cuDNN rounds the inputs of float32 convolutions to TF32, which has the digits of half precision."""
+    backends = (torch.backends.cudnn.conv, torch.backends.cuda.matmul)  # type: ignore[attr-defined]
+    earlier = [backend.fp32_precision for backend in backends]
+    try:
+        for backend in backends:
+            backend.fp32_precision = "ieee"
+        yield
+    finally:
+        for backend, precision in zip(backends, earlier, strict=True):
+            backend.fp32_precision = precision
 
 
 @cache

@@ -15,7 +15,7 @@ from torch import Tensor, nn
 
 from reid_pipeline.errors import first_line
 from reid_pipeline.records import Floats, Pixels
-from reid_pipeline.runtime.cuda import record_graph
+from reid_pipeline.runtime.cuda import record_graph, true_fp32
 from reid_pipeline.runtime.dispatcher import Dispatcher
 from reid_pipeline.runtime.network import Blueprint
 
@@ -35,7 +35,7 @@ class GpuNetwork:
     """Every batch is padded to one size, so that an image's result does not depend on its company."""
 
     def __init__(self, blueprint: Blueprint, module: nn.Module, devices: Sequence[str], precision: str) -> None:
-        self.precision = precision
+        self.device, self.precision = torch.device(devices[0]).type, precision
         replicas = [_Replica(blueprint, module, torch.device(device), precision) for device in devices]
         self._dispatcher = Dispatcher(blueprint.label, [replica.run for replica in replicas], blueprint.gpu_batch)
 
@@ -101,7 +101,7 @@ class _Replica:
             pixels, replay = self._graphs[shape]
             self._upload(images, pixels)
             return replay()
-        with _launching:
+        with _launching, true_fp32():  # A graph keeps the kernels that it was recorded with.
             if self._module is None:
                 self._module = copy.deepcopy(self._on_host).to(self._device, memory_format=torch.channels_last)  # type: ignore[call-overload]
             pixels = torch.zeros(shape, dtype=torch.uint8, device=self._device)
@@ -129,6 +129,10 @@ class _Replica:
                 raise RuntimeError("its results differ")
         except Exception as error:
             log.warning("%s goes on without a CUDA graph: %s", self._blueprint.label, first_line(error))
+            # Dropping a graph frees cuBLAS's workspace for its stream, which the other graphs would go on using.
+            for shape in self._graphs:
+                del self._uses[shape]
+            self._graphs.clear()
         else:
             self._graphs[tuple(pixels.shape)] = pixels, replay
 

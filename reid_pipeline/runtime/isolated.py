@@ -13,18 +13,20 @@ from pathlib import Path
 from typing import TypeVar
 
 from reid_pipeline.errors import ReidError
+from reid_pipeline.runtime.environment import SWITCHES
 
 Result = TypeVar("Result")
 
 
 def call_isolated(function: Callable[[], Result], **environment: str) -> Result:
+    search_path = os.pathsep.join(path or os.curdir for path in sys.path)
     with tempfile.TemporaryDirectory() as scratch:
         answer = Path(scratch) / "answer"
         process = subprocess.run(
             [sys.executable, "-P", "-m", __name__, answer],
             input=pickle.dumps(function),
             capture_output=True,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(path or os.curdir for path in sys.path)} | environment,
+            env=os.environ | SWITCHES | {"PYTHONPATH": search_path} | environment,
             process_group=0,  # Ctrl-C is ours to answer.
         )
         if not answer.exists():

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import logging
 import platform
 import sys
 from collections.abc import Callable, Sequence
@@ -11,11 +12,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Protocol, get_args
 
 from reid_pipeline.errors import ReidError
+from reid_pipeline.runtime.environment import restrained
 
 if TYPE_CHECKING:
     import torch
 
     from reid_pipeline.records import Floats, Pixels
+
+log = logging.getLogger(__name__)
 
 Device = Literal["auto", "cpu", "cuda", "mps"]
 Precision = Literal["auto", "fp32", "fp16", "bf16", "int8"]
@@ -40,14 +44,22 @@ class Quantisation:
 
 
 @dataclass(frozen=True)
+class NetworkFile:
+    """An ONNX or OpenVINO IR file. It is run on one image at a time, since many are fixed at that."""
+
+    path: Path
+    bgr: bool = False
+
+
+@dataclass(frozen=True)
 class Blueprint:
     """A network before it is loaded, so that a cached conversion needs no PyTorch."""
 
     label: str
     key: str
     """Changes whenever the network's outputs would."""
-    source: Callable[[], torch.nn.Module] | Path
-    """A picklable builder of the module, or an ONNX file. Either takes normalised RGB as (N, 3, H, W)."""
+    source: Callable[[], torch.nn.Module] | NetworkFile
+    """A picklable builder of a module that takes normalised RGB as (N, 3, H, W), or a file."""
     size: tuple[int, int]
     """Height and width of the input."""
     any_size: bool = False
@@ -64,6 +76,7 @@ class Blueprint:
 
 
 class Network(Protocol):
+    device: str
     precision: str
 
     def run(self, images: Sequence[Pixels]) -> list[Floats]:
@@ -94,17 +107,32 @@ def settle_float_precision(device: str, precision: str) -> str:
 
 def load_network(blueprint: Blueprint, device: str, precision: str) -> Network:
     float_precision = settle_float_precision(device, precision)
-    if device != "cpu" and not isinstance(blueprint.source, Path):
+    if device != "cpu" and (module := torch_module(blueprint)) is not None:
         from reid_pipeline.runtime.cuda import claim_gpus
         from reid_pipeline.runtime.gpu import GpuNetwork
 
         if device == "cuda":
             gpus_in_use[:] = claim_gpus()
         devices = [f"cuda:{gpu}" for gpu in gpus_in_use] if device == "cuda" else [device]
-        return GpuNetwork(blueprint, blueprint.source(), devices, float_precision)
+        return GpuNetwork(blueprint, module, devices, float_precision)
     from reid_pipeline.runtime.cpu import CpuNetwork
 
     return CpuNetwork(blueprint, precision if device == "cpu" else "fp32")
+
+
+def torch_module(blueprint: Blueprint) -> torch.nn.Module | None:
+    """None for a file that only OpenVINO can run."""
+    if not isinstance(blueprint.source, NetworkFile):
+        with restrained():
+            return blueprint.source()
+    from reid_pipeline.runtime.network_files import read_standardised
+    from reid_pipeline.runtime.torch_graph import TorchGraph, UnsupportedOperation
+
+    try:
+        return TorchGraph(read_standardised(blueprint.source, blueprint.size))
+    except UnsupportedOperation as error:
+        log.warning("%s runs on the CPU, because it has %s.", blueprint.label, error)
+        return None
 
 
 def _find_gpu() -> str | None:
@@ -119,6 +147,6 @@ def _find_gpu() -> str | None:
         ctypes.CDLL(CUDA_DRIVER)
     except OSError:
         return None
-    import torch
+    from reid_pipeline.runtime.cuda import has_usable_gpu
 
-    return "cuda" if torch.cuda.is_available() else None
+    return "cuda" if has_usable_gpu() else None

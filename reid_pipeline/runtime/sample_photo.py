@@ -16,7 +16,7 @@ PEDESTRIANS = ((48, 396, 246, 906), (220, 402, 348, 862), (668, 388, 810, 880))
 def load_photo(name: str = "bus.jpg") -> Pixels:
     package = importlib.util.find_spec("ultralytics")  # Finds it without importing it.
     if package is None or package.origin is None:
-        raise ReidError("the package ultralytics-opencv-headless is not installed")
+        raise ReidError("the package ultralytics is not installed")
     data = np.fromfile(Path(package.origin).parent / "assets" / name, np.uint8)
     return np.asarray(cv2.imdecode(data, cv2.IMREAD_COLOR_RGB))
 

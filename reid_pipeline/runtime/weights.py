@@ -5,7 +5,8 @@ import os
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 import platformdirs
@@ -36,9 +37,13 @@ def appearing_whole(target: Path) -> Iterator[Path]:
 
 
 def file_sha256(path: Path) -> str:
+    return _checksum(path, "sha256")
+
+
+def _checksum(path: Path, algorithm: str) -> str:
     try:
         with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+            return hashlib.file_digest(file, algorithm).hexdigest()
     except OSError as error:
         raise ReidError(f"cannot read {path}: {error.strerror}") from error
 
@@ -52,14 +57,13 @@ def cached_download(url: str) -> Path | None:
     return path if path.exists() else None
 
 
-def download(url: str, sha256: str | None) -> Path:
-    """The file at `url`. One whose checksum differs is never kept."""
-    if cached := cached_download(url):
-        return cached
+def download(url: str, checksum: str | None, path: Path | None = None) -> Path:
+    """The file at `url`, kept at `path` or in the cache. One whose SHA-256 or SHA-384 differs is never kept."""
+    if (path := path or _download_path(url)).exists():
+        return path
     import http.client
     import urllib.request
 
-    path = _download_path(url)
     with appearing_whole(path) as draft:
         try:
             with urllib.request.urlopen(url, timeout=DOWNLOAD_TIMEOUT_S) as response, draft.open("wb") as file:
@@ -68,18 +72,26 @@ def download(url: str, sha256: str | None) -> Path:
                     raise http.client.IncompleteRead(b"", response.length)
         except (OSError, http.client.HTTPException) as error:
             raise DownloadError(f"cannot download {url}: {first_line(error)}") from error
-        if sha256 and (found := file_sha256(draft)) != sha256:
-            raise DownloadError(f"{url} has the checksum {found}, not the expected {sha256}")
+        if checksum and (found := _checksum(draft, f"sha{4 * len(checksum)}")) != checksum:
+            raise DownloadError(f"{url} has the checksum {found}, not the expected {checksum}")
     return path
 
 
 def hub_file(repo: str, filename: str) -> Path:
     """A file of a Hugging Face repository. The hub is asked only if the file is not cached."""
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub import try_to_load_from_cache
+
+    with suppress(ValueError):  # A name that is not valid is refused below.
+        if isinstance(cached := try_to_load_from_cache(repo, filename), str):
+            return Path(cached)
+    return call_isolated(partial(_from_hub, repo, filename))  # There, the client's telemetry is off.
+
+
+def _from_hub(repo: str, filename: str) -> Path:
+    from huggingface_hub import hf_hub_download
 
     try:
-        cached = try_to_load_from_cache(repo, filename)
-        return Path(cached if isinstance(cached, str) else hf_hub_download(repo, filename))
+        return Path(hf_hub_download(repo, filename))
     except Exception as error:  # The hub's client raises its own and its HTTP library's errors.
         raise DownloadError(f"cannot download {filename} of {repo} from Hugging Face: {first_line(error)}") from error
 

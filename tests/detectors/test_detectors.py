@@ -91,7 +91,8 @@ def test_a_missing_file_is_not_taken_for_a_hub_name():
 
 def test_dependencies_neither_report_nor_install():
     script = """
-import reid_pipeline
+from reid_pipeline.runtime.environment import restrain_dependencies
+restrain_dependencies()
 from huggingface_hub import constants
 from openvino_telemetry import Telemetry
 from ultralytics import utils

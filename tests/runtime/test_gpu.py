@@ -13,7 +13,7 @@ from reid_pipeline.detectors import yolo as yolo_detector
 from reid_pipeline.detectors.catalog import load_detector
 from reid_pipeline.geometry import ious
 from reid_pipeline.reid import embedder
-from reid_pipeline.runtime import gpu
+from reid_pipeline.runtime import cuda, gpu
 from reid_pipeline.runtime.gpu import GpuNetwork
 from reid_pipeline.runtime.network import Blueprint
 from reid_pipeline.runtime.sample_photo import load_photo, sample_crops
@@ -96,6 +96,42 @@ def test_a_graph_that_differs_or_fails_is_dropped(monkeypatch, caplog, record, c
     monkeypatch.setattr(gpu.log, "handlers", [caplog.handler])
     assert levels_through(network_of(Level())) == LEVELS
     assert cause in caplog.text
+
+
+def test_no_graph_is_replayed_after_another_on_its_stream_was_dropped(monkeypatch):
+    recorded = []
+
+    def record(forward):
+        recorded.append(own := {"workspace": True})
+        if len(recorded) == 2:
+            recorded[0]["workspace"] = False
+            raise RuntimeError("disturbed")
+        return lambda: forward() * own["workspace"]
+
+    monkeypatch.setattr(gpu, "_RECORDERS", {"cpu": record})
+    network = network_of(Level())
+    assert [levels_through(network, side) for side in (4, 8, 4)] == [LEVELS] * 3
+    assert len(recorded) == 3
+
+
+def test_fp32_is_not_tf32_and_the_setting_is_given_back():
+    class Precision(Level):
+        def forward(self, images):
+            return super().forward(images) * (torch.backends.cudnn.conv.fp32_precision == "ieee")
+
+    assert levels_through(network_of(Precision())) == LEVELS
+    assert torch.backends.cudnn.conv.fp32_precision == "tf32" and torch.backends.cudnn.allow_tf32
+
+
+def test_a_gpu_that_pytorch_has_no_kernels_for_is_not_usable(monkeypatch, caplog):
+    def ones(*_, device):
+        raise RuntimeError("CUDA error: no kernel image is available for execution on the device")
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch, "ones", ones)
+    monkeypatch.setattr(cuda.log, "handlers", [caplog.handler])
+    assert not cuda.has_usable_gpu.__wrapped__()
+    assert "no kernel image" in caplog.text
 
 
 @on_each_device

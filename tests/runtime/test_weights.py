@@ -5,6 +5,7 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
 
+from reid_pipeline.reid import catalog
 from reid_pipeline.runtime.weights import DownloadError, cached_download, download
 
 
@@ -33,3 +34,16 @@ def test_a_wrong_file_is_not_kept(url):
 def test_a_refusal_is_named(url):
     with pytest.raises(DownloadError, match="404"):
         download(url + "x", None)
+
+
+def test_intels_two_files_are_checked_and_kept_together(url, tmp_path, monkeypatch):
+    monkeypatch.setattr(catalog, "OPEN_MODEL_ZOO", url.removesuffix("/w.pt"))
+    graph = tmp_path / "person-reidentification-retail-1/FP16/person-reidentification-retail-1.xml"
+    graph.parent.mkdir(parents=True)
+    graph.write_bytes(b"graph")
+    graph.with_suffix(".bin").write_bytes(b"other")
+    model = catalog.IntelModel("1", 0, 0, *(hashlib.sha384(data).hexdigest() for data in (b"graph", b"weights")))
+    with pytest.raises(DownloadError, match="checksum"):
+        model.download()
+    graph.with_suffix(".bin").write_bytes(b"weights")
+    assert model.download().with_suffix(".bin").read_bytes() == b"weights"

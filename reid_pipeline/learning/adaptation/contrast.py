@@ -6,7 +6,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from reid_pipeline.geometry import unit
-from reid_pipeline.reid.model import AGW
+from reid_pipeline.reid.model import ReidModel
 from reid_pipeline.reid.training.config import TrainingConfig
 from reid_pipeline.reid.training.objective import Objective
 
@@ -31,7 +31,7 @@ class ContrastObjective(Objective):
 
     def __init__(
         self,
-        model: AGW,
+        model: ReidModel,
         config: TrainingConfig,
         centres: np.ndarray,
         camera: np.ndarray,

@@ -24,6 +24,8 @@ from reid_pipeline.reid.catalog import resolve_embedder
 from reid_pipeline.reid.checkpoints import load_model, save_model
 from reid_pipeline.reid.colour import Correction, correct_colours, fit_corrections
 from reid_pipeline.reid.embedder import Embedder
+from reid_pipeline.reid.foreign import is_foreign
+from reid_pipeline.reid.model import AGW
 from reid_pipeline.reid.outputs import new_file
 from reid_pipeline.reid.slimming import slim
 
@@ -89,8 +91,11 @@ def adapt(
         loaded = Embedder(weights, device)
         if loaded.record.fingerprint != own["fingerprint"]:
             raise ReidError(f"{weights.name} did not make this run: name its {own['name']} with --embedder")
-        if weights.suffix.lower() == ".onnx" or loaded.spec.two_stream or loaded.spec.clip_length > 1:
-            raise ReidError(f"{weights.name} cannot be adapted: that takes an image model's own weights, with one stem")
+        spec = loaded.spec
+        if is_foreign(weights) or spec.architecture != "agw" or spec.two_stream or spec.clip_length > 1:
+            raise ReidError(
+                f"{weights.name} cannot be adapted: that takes an AGW image model's own weights, with one stem"
+            )
         with progress_display(progress) as bars:
             stages = _Adapter(folder, material, loaded, device, bars).adapt(weights, draft, until_s)
         audit.record(folder, "adapt", to=str(Path(to).expanduser().absolute()), crops=len(material.crops))
@@ -118,6 +123,7 @@ class _Adapter:
                 corrections, pixels = found, corrected
 
         model = slim(load_model(weights))
+        assert isinstance(model, AGW)
         model.spec = model.spec.model_copy(update={"cameras": corrections})
         until_s -= CONVERSION_S + 1.5 * len(pixels) * _seconds_per_crop(embedder, pixels)
         advance = partial(self._bars.update, self._bars.add_task("Fine-tuning", total=1))
@@ -126,7 +132,7 @@ class _Adapter:
         )
         save_model(tuned, draft)
         if self._try("Fine-tuning", f"{shown:,} crops shown", self._embed(Embedder(draft, self._device), pixels)):
-            model = tuned
+            model.load_state_dict(tuned.state_dict())
 
         damping = fit_damping(material, embeddings := self._best.embeddings, used)
         if self._try("Pose damping", f"{used.sum():,} crops", embeddings @ damping):

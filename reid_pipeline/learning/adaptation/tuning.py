@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -13,8 +12,8 @@ from reid_pipeline.learning.adaptation.material import Material
 from reid_pipeline.pairs import summed
 from reid_pipeline.records import Pixels
 from reid_pipeline.reid.datasets.samples import Sample
-from reid_pipeline.reid.model import AGW
-from reid_pipeline.reid.training.batches import Batches, Epoch
+from reid_pipeline.reid.model import ReidModel
+from reid_pipeline.reid.training.batches import Batches
 from reid_pipeline.reid.training.config import TrainingConfig
 from reid_pipeline.reid.training.hardware import training_device
 from reid_pipeline.reid.training.trainer import Trainer
@@ -27,19 +26,12 @@ MOST_PASSES = 4
 RECIPE = {
     "augmentation": {"erase": 0.25, "zoom": 0.3, "colour": 0.3, "blur": 0.2},
     "optimiser": {"rate": 6e-6, "weight_decay": 0, "weight_averaging": 0.98},
-    "schedule": {"warmup_epochs": 0, "step_epochs": []},
+    "schedule": {"warmup_epochs": 0, "step_epochs": [], "steps_per_epoch": STEPS_BETWEEN_CLOCK_CHECKS},
 }
 
 
-class _ShortEpochs(Batches):
-    def plan(self, epoch: int, rank: int = 0, processes: int = 1) -> Epoch:
-        whole = super().plan(epoch, rank, processes)
-        steps = slice(STEPS_BETWEEN_CLOCK_CHECKS)
-        return replace(whole, crops=whole.crops[steps], labels=whole.labels[steps])
-
-
 def tune(
-    model: AGW,
+    model: ReidModel,
     material: Material,
     pixels: Sequence[Pixels],
     start: Candidate,
@@ -47,7 +39,7 @@ def tune(
     until_s: float,
     device: str,
     on_progress: Callable[[float], None],
-) -> tuple[AGW, int]:
+) -> tuple[ReidModel, int]:
     """The tuned network, and how many crops it was shown. `until_s` is on the monotonic clock."""
     labels, crops = start.labels, np.flatnonzero(used)
     rows = material.row[crops]
@@ -71,7 +63,7 @@ def tune(
     steps: list[int] = []
     with training_device(device) as chosen:
         objective = ContrastObjective(model, config, *tables)
-        trainer = Trainer(objective, _ShortEpochs(samples, config, chosen))
+        trainer = Trainer(objective, Batches(samples, config, chosen))
         began_s, done, shown = time.monotonic(), 0.0, 0
         while done < 1:
             trainer.run_epoch(lambda step, _: steps.append(step))

@@ -23,7 +23,7 @@ class Epoch:
     crops: NDArray[np.int64]
     """Crop numbers (steps, batch * clip length)."""
     labels: NDArray[np.int64]
-    """(steps, batch), with people numbered from 0."""
+    """(steps, batch), with people or samples numbered from 0."""
 
 
 class Batches:
@@ -41,7 +41,7 @@ class Batches:
         self._first_crops = np.cumsum(self._lengths) - self._lengths
         self._cache: Tensor | None = None
 
-    def plan(self, epoch: int, rank: int = 0, processes: int = 1) -> Epoch:
+    def plan(self, epoch: int, rank: int = 0, processes: int = 1, by_sample: bool = False) -> Epoch:
         """One process's share of an epoch. It depends only on the seed, so a resumed run draws the same batches."""
         rng = np.random.default_rng([self._config.seed, epoch])
         spec = self._config.model
@@ -52,7 +52,7 @@ class Batches:
         if self._lengths.max() > 1:
             clips = [random_clip(length, spec.clip_length, rng) for length in self._lengths[plan].flat]
             crops += np.reshape(clips, crops.shape)
-        return Epoch(crops[rank::processes], self._labels[plan][rank::processes])
+        return Epoch(crops[rank::processes], (plan if by_sample else self._labels[plan])[rank::processes])
 
     def load(self, epoch: Epoch) -> Iterator[tuple[Tensor, Tensor]]:
         """For each step, uint8 pixels (batch * clip length, H, W, 3) and labels (batch,)."""

@@ -95,8 +95,10 @@ class TrainingConfig(Strict):
     seed: NonNegativeInt = 0
     start_from: str = "imagenet"
     """Either "imagenet", "random", or the name or path of an embedder to fine-tune."""
-    teacher: str | None = None
-    """The name or path of an embedder to distil, which then takes the place of the labels."""
+    teacher: str | Annotated[tuple[str, ...], Field(min_length=1)] | None = None
+    """The name or path of an embedder to distil, or several. They take the place of the losses on labels."""
+    mixed_people: float = Field(default=0, ge=0, le=100)
+    """With a teacher: how many pictures of made-up people to add, for each real picture."""
     model: ModelSpec = ModelSpec()
     batch: BatchConfig = BatchConfig()
     augmentation: AugmentationConfig = AugmentationConfig()
@@ -112,4 +114,6 @@ class TrainingConfig(Strict):
                 raise FieldError(f"unknown data set '{name}' (known: {', '.join(DATASETS)})", "dataset")
         if self.augmentation.shift_px >= min(self.model.height, self.model.width):
             raise FieldError("would move the whole image out of view", "augmentation", "shift_px")
+        if self.mixed_people and not self.teacher:
+            raise FieldError("needs a 'teacher'", "mixed_people")
         return self

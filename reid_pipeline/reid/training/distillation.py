@@ -4,8 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from reid_pipeline.errors import ReidError
-from reid_pipeline.reid.model import AGW, normalise
+from reid_pipeline.reid.model import AGW, ReidModel, normalise
 from reid_pipeline.reid.training.config import TrainingConfig
 from reid_pipeline.reid.training.objective import Objective
 
@@ -19,13 +18,12 @@ class DistillationObjective(Objective):
     Matching each region of the last feature map, and not only the embedding, gives dozens of lessons for each image.
     """
 
-    def __init__(self, model: AGW, config: TrainingConfig, teacher: AGW) -> None:
+    def __init__(self, model: ReidModel, config: TrainingConfig, teacher: AGW) -> None:
         super().__init__(model, config)
-        if any(spec.two_stream or spec.clip_length > 1 or spec.reduced_width for spec in (model.spec, teacher.spec)):
-            raise ReidError("only image models can be distilled: no two_stream, clip_length or reduced_width")
         self.teacher = teacher.requires_grad_(False)
-        widths = model.spec.trunk_width, teacher.spec.trunk_width
-        self.widen = nn.Identity() if widths[0] == widths[1] else nn.Linear(*widths)
+        self.widen = _adapter(model.spec.trunk_width, teacher.spec.trunk_width)
+        reduced = model.spec.reduced_width or teacher.spec.reduced_width
+        self.match = _adapter(model.spec.embedding_width, teacher.spec.embedding_width) if reduced else None
         self._maps, self._taught_maps = self._student_maps, self._teacher_maps
         if config.compute.compile:
             self._maps = torch.compile(self._maps, dynamic=False)
@@ -49,16 +47,18 @@ class DistillationObjective(Objective):
             )
             wanted, found = regions.permute(0, 2, 3, 1), self.widen(maps.float().permute(0, 2, 3, 1))
             importance = neck.weight.square() / (neck.get_buffer("running_var") + neck.eps)
+            if isinstance(self.teacher.reduction, nn.Linear):
+                importance = importance @ self.teacher.reduction.weight.square()
             terms = {
                 "regions": ((found - wanted).square() * importance).mean()
                 / (wanted.var((0, 1, 2)) * importance).mean(),
-                "embedding": 2 * (1 - F.cosine_similarity(self.widen(learnt), taught)).mean(),
+                "embedding": 2 * (1 - F.cosine_similarity((self.match or self.widen)(learnt), taught)).mean(),
                 "similarity": SIMILARITY_WEIGHT * F.mse_loss(_similarities(learnt), _similarities(taught)),
             }
         return {"loss": torch.stack(list(terms.values())).sum(), **terms}
 
     def head_parameters(self) -> list[nn.Parameter]:
-        return [*super().head_parameters(), *self.widen.parameters()]
+        return [*super().head_parameters(), *self.widen.parameters(), *(self.match or nn.Identity()).parameters()]
 
     def _student_maps(self, images: Tensor) -> Tensor:
         return self.model.trunk(self.model.stem(images))
@@ -68,6 +68,10 @@ class DistillationObjective(Objective):
         pixels = torch.stack([images[:, i] * own.std[i] + own.mean[i] for i in range(3)], dim=1)
         enlarged = F.interpolate(pixels, (spec.height, spec.width), mode="bilinear")
         return self.teacher.trunk(self.teacher.stem(normalise(enlarged, spec)))
+
+
+def _adapter(own_width: int, teachers_width: int) -> nn.Module:
+    return nn.Identity() if own_width == teachers_width else nn.Linear(own_width, teachers_width)
 
 
 def _similarities(embeddings: Tensor) -> Tensor:

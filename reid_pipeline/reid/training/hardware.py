@@ -8,6 +8,7 @@ import torch
 from torch import distributed
 
 from reid_pipeline.errors import ReidError
+from reid_pipeline.runtime.cuda import has_usable_gpu
 
 
 @contextmanager
@@ -15,7 +16,7 @@ def training_device(name: str) -> Iterator[torch.device]:
     """Resolve "auto", "cpu", "cuda" or "cuda:N". Under torchrun, take this process's GPU and join the others."""
     launched = int(os.environ.get("WORLD_SIZE", 1)) > 1
     if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
+        name = "cuda" if has_usable_gpu() else "cpu"
     if name == "cuda":
         name = f"cuda:{os.environ['LOCAL_RANK'] if launched else 0}"
     available = ["cpu", *(f"cuda:{index}" for index in range(torch.cuda.device_count()))]

@@ -17,6 +17,9 @@ class Objective(nn.Module):
     It must not read values back from the device, or a CUDA graph cannot capture it.
     """
 
+    by_sample = False
+    """Whether its labels are the numbers of the samples, and not of their people."""
+
     def __init__(self, model: ReidModel, config: TrainingConfig) -> None:
         super().__init__()
         self.model = model

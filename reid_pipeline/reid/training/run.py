@@ -18,17 +18,24 @@ from reid_pipeline.reid.catalog import resolve_embedder
 from reid_pipeline.reid.checkpoints import load_model, save_model
 from reid_pipeline.reid.datasets import open_dataset
 from reid_pipeline.reid.datasets.samples import Sample
-from reid_pipeline.reid.model import ReidModel
+from reid_pipeline.reid.foreign import is_foreign
+from reid_pipeline.reid.model import AGW, ReidModel
 from reid_pipeline.reid.slimming import slim
+from reid_pipeline.reid.spec import ModelSpec
 from reid_pipeline.reid.training.batches import Batches
 from reid_pipeline.reid.training.config import TrainingConfig
 from reid_pipeline.reid.training.distillation import DistillationObjective
 from reid_pipeline.reid.training.hardware import process_place, training_device
+from reid_pipeline.reid.training.lesson_objective import LessonObjective, fit_reduction
+from reid_pipeline.reid.training.lessons import joined_targets, teacher_outputs
+from reid_pipeline.reid.training.mixed_people import mixed_people
 from reid_pipeline.reid.training.objective import AGWObjective
 from reid_pipeline.reid.training.prototypes import PrototypeObjective
 from reid_pipeline.reid.training.run_folder import RunFolder
 from reid_pipeline.reid.training.starting_weights import starting_model
 from reid_pipeline.reid.training.trainer import Trainer
+
+LESSON_WIDTH = 512
 
 
 def train(
@@ -52,19 +59,32 @@ def train(
         batches = Batches(samples, config, chosen_device)
         batches.plan(0)  # Refuse a data set that cannot fill a batch before anything is downloaded or written.
         torch.manual_seed(config.seed)
-        model = starting_model(config.model, "random" if folder.has_checkpoint() else config.start_from)
-        teacher = slim(load_model(resolve_embedder(config.teacher))) if config.teacher else None
-
-        def new_trainer(model: ReidModel) -> Trainer:
-            if teacher:
-                return Trainer(DistillationObjective(model, config, teacher), batches)
-            objective = AGWObjective if config.loss.kind == "agw" else PrototypeObjective
-            return Trainer(objective(model, config, batches.sites), batches)
+        console = Console(stderr=True, quiet=quiet or not is_writer, highlight=False)
+        teacher = _live_teacher(config)
+        spec = config.model
+        if config.teacher and not teacher:
+            spec = spec.model_copy(update={"reduced_width": spec.reduced_width or LESSON_WIDTH})
+        model = starting_model(spec, "random" if folder.has_checkpoint() else config.start_from)
 
         with folder.claimed() if is_writer else nullcontext():
+            targets = None
+            if config.teacher and not teacher:
+                targets = _targets(config, spec, samples, folder, chosen_device, console)
+                if not folder.has_checkpoint():
+                    fit_reduction(model, samples, targets, chosen_device)
+
+            def new_trainer(model: ReidModel) -> Trainer:
+                if teacher:
+                    return Trainer(DistillationObjective(model, config, teacher), batches)
+                if targets is not None:
+                    sites = torch.tensor([sample.site for sample in samples])
+                    return Trainer(LessonObjective(model, config, targets, sites), batches)
+                objective = AGWObjective if config.loss.kind == "agw" else PrototypeObjective
+                return Trainer(objective(model, config, batches.sites), batches)
+
             trainer = folder.resume(model, new_trainer) if folder.has_checkpoint() else new_trainer(model)
             if is_writer:
-                _train_and_record(trainer, folder, Console(stderr=True, quiet=quiet, highlight=False))
+                _train_and_record(trainer, folder, console)
             while trainer.epochs_done < config.schedule.epochs:  # The other processes only contribute gradients.
                 trainer.run_epoch()
         if distributed.is_initialized():
@@ -78,11 +98,37 @@ def _training_samples(config: TrainingConfig, folders: Sequence[str | Path]) -> 
         raise ReidError(f"the recipe's 'dataset' names {len(readers) or 1}, but --data gives {len(folders)}")
     if len({Path(folder).resolve() for folder in folders}) < len(folders):
         raise ReidError("--data gives the same folder twice")
-    return [
+    samples = [
         replace(sample, site=site)
         for site, (reader, folder) in enumerate(zip(readers, folders, strict=True))
         for sample in open_dataset(reader, folder, config.split).training_samples()
     ]
+    return samples + mixed_people(samples, config.mixed_people, config.seed)
+
+
+def _live_teacher(config: TrainingConfig) -> AGW | None:
+    """A lone AGW teacher runs beside the student, since it can teach each region. Others' outputs are stored."""
+    if config.teacher and (
+        config.model.two_stream or config.model.clip_length > 1 or config.model.architecture != "agw"
+    ):
+        raise ReidError("only AGW image models can learn from a teacher: no two_stream, clip_length or siglip2")
+    if not isinstance(config.teacher, str) or is_foreign(path := resolve_embedder(config.teacher)):
+        return None
+    teacher = slim(load_model(path))
+    return teacher if isinstance(teacher, AGW) else None
+
+
+def _targets(
+    config: TrainingConfig,
+    spec: ModelSpec,
+    samples: list[Sample],
+    folder: RunFolder,
+    device: torch.device,
+    console: Console,
+) -> torch.Tensor:
+    teachers = [config.teacher] if isinstance(config.teacher, str) else config.teacher or ()
+    outputs = [teacher_outputs(each, samples, folder.lessons, device.type, console) for each in teachers]
+    return torch.from_numpy(joined_targets(outputs, samples, spec.embedding_width))
 
 
 def _train_and_record(trainer: Trainer, folder: RunFolder, console: Console) -> None:

@@ -26,6 +26,7 @@ class RunFolder:
         self.path = path
         self.weights = path / "model.safetensors"
         self.curves = path / "tensorboard"
+        self.lessons = path / "lessons"
         self._recipe = path / "recipe-as-run.yaml"
         self._checkpoint = path / "checkpoint.pt"
         self._config = config

@@ -3,6 +3,7 @@
 import copy
 import math
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from reid_pipeline.reid.training.batches import Batches
 from reid_pipeline.reid.training.cuda_graph import GraphedStep
 from reid_pipeline.reid.training.hardware import has_fast_bf16, process_place
 from reid_pipeline.reid.training.objective import Objective
+from reid_pipeline.runtime.cuda import true_fp32
 
 
 class Trainer:
@@ -52,10 +54,11 @@ class Trainer:
         for group, rate, base in zip(self._optimisers[0].param_groups, self._rates, self._base_rates, strict=True):
             group["lr"] = rate.fill_(base * factor)
 
-        epoch = self._batches.plan(self.epochs_done, rank, processes)
+        epoch = self._batches.plan(self.epochs_done, rank, processes, self._objective.by_sample)
         history = []
         for pixels, labels in self._batches.load(epoch):
-            results = self._step(pixels, labels)
+            with nullcontext() if self._bf16 else true_fp32():
+                results = self._step(pixels, labels)
             history.append(torch.stack(list(results.values())))
             self._steps_done += 1
             self._average.update(self._steps_done)
