@@ -19,7 +19,7 @@ def write_video(path, pictures, fps=FPS, times=None, **options):
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(f"file:{path}", "w", options=options) as container:
         stream = container.add_stream("libx264", rate=fps, options={"crf": "16", "g": "20", "threads": "1"})
-        stream.height, stream.width = pictures[0].shape[:2]
+        stream.codec_context.height, stream.codec_context.width = pictures[0].shape[:2]
         for index, picture in enumerate(pictures):
             frame = av.VideoFrame.from_ndarray(picture, "rgb24")
             frame.pts, frame.time_base = round(times[index] * fps) if times else index, Fraction(1, fps)

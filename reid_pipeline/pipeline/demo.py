@@ -58,7 +58,7 @@ def _film(view: View, people: list[Pixels], path: Path) -> None:
     backdrop = np.tile(np.linspace(165, 115, HEIGHT)[:, None, None], (1, WIDTH, 3))
     with av.open(str(path), "w") as container:
         stream = container.add_stream("libx264", rate=FPS, options={"crf": "20", "threads": "1"})
-        stream.width, stream.height = WIDTH, HEIGHT
+        stream.codec_context.width, stream.codec_context.height = WIDTH, HEIGHT
         for number in range(round((view.crossings[-1][1] + CROSSING_S + 0.5) * FPS)):
             picture = backdrop.copy()
             for person, enters_s in view.crossings:

@@ -56,7 +56,7 @@ class ProgressBars:
 
 def _claimed_length_s(recording: Recording) -> float:
     try:
-        with open_recording(recording.path) as container:
-            return claimed_duration_s(container) or 1.0
+        with open_recording(recording.path, recording.track) as container:
+            return (claimed_duration_s(container, recording.track) or 1.0) * (recording.speed or 1)
     except UnreadableRecording:
         return 1.0
