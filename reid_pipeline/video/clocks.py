@@ -1,20 +1,22 @@
 """When each of a camera's recordings starts. A wrong clock is worse than none, so nothing is guessed."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
 from reid_pipeline.errors import ReidError
 from reid_pipeline.records import ZONE_UNKNOWN
 from reid_pipeline.settings import Camera
 from reid_pipeline.times import ZONE_HOURS, from_fields, in_zone, name_regex
 from reid_pipeline.video.container import read_header
-from reid_pipeline.video.name_times import TIME, Timing, read_times
+from reid_pipeline.video.name_stamps import TIME
+from reid_pipeline.video.name_times import Timing, read_times
 from reid_pipeline.video.name_words import PART_WORDS
+from reid_pipeline.video.named_file import grouped
 from reid_pipeline.video.names import telling_path
 
 _FROM_NAME = "the file's name"
@@ -81,20 +83,27 @@ def _from_names(paths: list[Path], source: Path, zone: tzinfo | None) -> list[Cl
     timings = read_times(paths)
     clocks = [_from_name(timing, zone) for timing in timings]
     folder_times = {timing.start for timing in timings if timing.of_folder}
-    sharing = defaultdict(list)
     for index, (path, timing) in enumerate(zip(paths, timings, strict=True)):
         if timing.of_folder and len(folder_times) == 1 and not _is_time_of_recording(path, timing, source):
             clocks[index] = Clock(None, "the time in its folder's name may be that of an export: set 'start'")
-        elif timing.start:
-            sharing[timing.start, path.parent, "" if timing.of_folder else _PART_NUMBER.sub("", timing.rest)] += [index]
-    for indexes in sharing.values():
-        # The parts of one recording may all be named after its start.
-        first, *later = sorted(indexes, key=lambda index: len(timings[index].rest))
-        names = {_PART_NUMBER.sub("", timings[index].rest) for index in indexes}
-        for index in indexes if len(names) > 1 else [n for n in later if timings[n].rest != timings[first].rest]:
-            if paths[index].stem != paths[first].stem or len(names) > 1:
-                clocks[index] = Clock(None, "several of the camera's files are named after the same time")
+    for index in _with_anothers_time(timings):
+        if clocks[index].start:
+            clocks[index] = Clock(None, "several of the camera's files are named after the same time")
     return clocks
+
+
+def _with_anothers_time(timings: list[Timing]) -> Iterator[int]:
+    """The parts of one recording may all be named after its start, and all files of a folder after the folder's."""
+
+    def without_number(index: int) -> str:
+        folder, _, name = timings[index].rest.rpartition("/")
+        return f"{folder}/{re.sub('[0-9]+', '', name) if timings[index].of_folder else _PART_NUMBER.sub('', name)}"
+
+    timed = (index for index, timing in enumerate(timings) if timing.start)
+    for indexes in grouped(timed, lambda n: (timings[n].start, timings[n].of_folder or without_number(n))):
+        first = min((timings[index].rest for index in indexes), key=len)
+        in_order = len(set(map(without_number, indexes))) == 1
+        yield from (index for index in indexes if not in_order or timings[index].rest != first)
 
 
 def _is_time_of_recording(path: Path, timing: Timing, source: Path) -> bool:
@@ -107,7 +116,9 @@ def _is_time_of_recording(path: Path, timing: Timing, source: Path) -> bool:
 def _from_name(timing: Timing, zone: tzinfo | None) -> Clock:
     if not (start := timing.start) or timing.doubt:
         return Clock(None, timing.doubt)
-    if timing.zone_name:
+    if timing.zone_name and "/" in timing.zone_name:
+        zone = ZoneInfo(timing.zone_name)
+    elif timing.zone_name:
         return _in_named_zone(start, timing.zone_name, zone)
     if start.tzinfo:
         return Clock(start, _FROM_NAME)

@@ -57,6 +57,8 @@ def find_recordings(site: Site) -> list[Recording]:
             problems.append(f"camera '{camera.id}': no videos found in {camera.source}")
         elif not own:
             problems.append(f"camera '{camera.id}': no footage lies between --from and --until")
+        if doubts := [each.clock for each in own if each.clock and not each.start]:
+            problems.append(f"camera '{camera.id}': no clock for {len(doubts)} of {len(own)} files: {doubts[0]}")
         any_footage |= any(each.path not in absent for each in own)
         recordings += own
     if not any_footage and len(cameras) == len(site.cameras):

@@ -8,12 +8,12 @@ from pydantic import ValidationError
 from reid_pipeline.config_file import describe
 from reid_pipeline.errors import ReidError
 from reid_pipeline.settings import MAX_CAMERAS, Site
-from reid_pipeline.video.channels import Clip, follow_each_other, grouped, is_kind, on_vehicle
 from reid_pipeline.video.files import Footage, footage_in, natural_order, without_snapshots
 from reid_pipeline.video.images import SEQUENCE_INFO
-from reid_pipeline.video.name_times import TIME
-from reid_pipeline.video.name_words import SMALL_STREAMS
-from reid_pipeline.video.names import Named, clips_of, compared_clips, read_names, telling_path
+from reid_pipeline.video.name_stamps import TIME
+from reid_pipeline.video.name_words import SMALL_STREAMS, is_kind
+from reid_pipeline.video.named_file import NamedFile, grouped, take_turns
+from reid_pipeline.video.names import Named, compared_files, named_files, read_names, telling_path
 from reid_pipeline.video.tracks import unused_id, with_every_track
 
 
@@ -74,46 +74,46 @@ def _by_source(folder: Path, found: list[Footage]) -> dict[Path, list[Footage]]:
     """What the folder itself is the source of is told apart by channel."""
     if not folder.is_dir() or (folder / SEQUENCE_INFO).is_file():
         return {folder: found}
-    sources: dict[Path, dict[Footage, Clip]] = defaultdict(dict)
-    for footage, clip in zip(found, clips_of(_paths(found), folder), strict=True):
+    sources: dict[Path, dict[Footage, NamedFile]] = defaultdict(dict)
+    for footage, file in zip(found, named_files(_paths(found), folder), strict=True):
         parts = footage.path.relative_to(folder).parts
         is_file = len(parts) == 1 and not footage.images
-        shared = not parts or (clip.timing.start if is_file else TIME in clip.rest.partition("/")[0])
-        sources[folder if shared else folder / parts[0]][footage] = clip
-    files = [source for source, own in sources.items() if list(own) == [Footage(source)]]
-    timed = {source: own for source, own in sources.items() if any(clip.timing.start for clip in own.values())}
-    joined = {*_in_a_series(files, folder), *_of_one_kind(timed, folder), *_taking_turns(timed, folder)}
-    merged = defaultdict(list)
+        shared = not parts or (file.timing.start if is_file else TIME in file.rest.partition("/")[0])
+        sources[folder if shared else folder / parts[0]][footage] = file
+    single = [source for source, own in sources.items() if list(own) == [Footage(source)]]
+    timed = {source: own for source, own in sources.items() if any(file.timing.start for file in own.values())}
+    joined = {*_in_a_series(single, folder), *_of_one_kind(timed, folder), *_taking_turns(timed, folder)}
+    merged: dict[Path, list[Footage]] = defaultdict(list)
     for source, own in sources.items():
         merged[folder if source in joined else source] += own
     return {source: sorted(own, key=lambda each: natural_order(each.path)) for source, own in merged.items()}
 
 
-def _in_a_series(files: list[Path], folder: Path) -> list[Path]:
+def _in_a_series(paths: list[Path], folder: Path) -> list[Path]:
     """Videos with no time whose names differ only in a running number or a date: out000.mp4, out001.mp4."""
-    clips = [clip for clip in compared_clips(files, folder) if clip.is_one_of_many]
-    series = grouped(clips, lambda clip: clip.channel)
-    return [clip.path for own in series if len({clip.path.stem for clip in own}) > 1 for clip in own]
+    files = [file for file in compared_files(paths, folder) if file.is_one_of_many]
+    series = grouped(files, lambda file: file.channel)
+    return [file.path for own in series if len({file.path.stem for file in own}) > 1 for file in own]
 
 
-def _of_one_kind(timed: dict[Path, dict[Footage, Clip]], folder: Path) -> list[Path]:
+def _of_one_kind(timed: dict[Path, dict[Footage, NamedFile]], folder: Path) -> list[Path]:
     """Subfolders such as Normal and Event, among which a recorder divides the files of the same cameras."""
     has_small = any(source.name.lower() in SMALL_STREAMS for source in timed)
     kinds = [
         source
         for source, own in timed.items()
         if source == folder
-        or is_kind(source.name, any(map(on_vehicle, own.values())))
+        or is_kind(source.name, any(file.names_a_side for file in own.values()))
         or (has_small and source.name.lower() == "main")
     ]
     return kinds if len(kinds) > 1 else []
 
 
-def _taking_turns(timed: dict[Path, dict[Footage, Clip]], folder: Path) -> list[Path]:
+def _taking_turns(timed: dict[Path, dict[Footage, NamedFile]], folder: Path) -> list[Path]:
     """Subfolders between which one series of files goes on without a break, whatever they are called."""
-    channels: dict[str, dict[Path, list[Clip]]] = defaultdict(lambda: defaultdict(list))
+    channels: dict[str, dict[Path, list[NamedFile]]] = defaultdict(lambda: defaultdict(list))
     for source, own in timed.items() if len(timed) > 1 else ():
-        for clip in compared_clips(_paths(list(own)), source):
-            if clip.timing.start and clip.name and (channel := clip.channel):
-                channels[channel][source].append(clip)
-    return [source for each in channels.values() if follow_each_other(list(each.values())) for source in each]
+        for file in compared_files(_paths(list(own)), source):
+            if file.timing.start and file.name and (channel := file.channel):
+                channels[channel][source].append(file)
+    return [source for each in channels.values() if take_turns(list(each.values())) for source in each]

@@ -1,10 +1,11 @@
 """Split what is left of a path, once its times are taken out, into words, numbers and ids."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from reid_pipeline.video.name_times import ADDRESS, TIME
+from reid_pipeline.video.name_stamps import ADDRESS, TIME
 
 
 def _words(text: str) -> frozenset[str]:
@@ -24,13 +25,19 @@ MEDIA_WORDS = _words(
 )
 _CAUSES = _words(
     "normal continuous cont regular timer timed schedule scheduled loop recent saved sentry manual locked protected ro "
-    "event events evt motion alarm alarms alert alerts detection person vehicle animal ding"
+    "event events evt motion alarm alarms alert alerts detection ding "
+    "person human people face vehicle animal pet package sound pir intrusion linecrossing mdalarm"
 )
 _STATES = _words("open tmp temp partial incomplete copy remux remuxed converted mainstream")
 KINDS = MEDIA_WORDS | SMALL_STREAMS | _CAUSES | _STATES
 """These say why or how something was recorded, and not by which camera."""
 VEHICLE_KINDS = _words("parking park emergency emr sos impact incident lapse timelapse no ev pa la n e p m")
 """Kinds only beside one of `SIDES`, since a building may have a camera called "parking"."""
+SORTING_WORDS = _words(
+    "day today yesterday week month night morning afternoon evening old new batch card disk part "
+    "monday tuesday wednesday thursday friday saturday sunday"
+)
+"""Of folders that people make to sort one camera's files."""
 
 _FIELD = re.compile(
     r"(?P<id>[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12})"
@@ -75,6 +82,9 @@ def tokens_of(rest: str) -> list[Token]:
         if field.lastgroup or _looks_random(field[0]):
             add(field.lastgroup or "id", field.span())  # type: ignore[arg-type]
             continue
+        if field[0].lower() in KINDS:  # Whatever its capitals.
+            add("word", field.span())
+            continue
         for run in _RUN.finditer(rest, *field.span()):
             if 0 <= time_at < run.start() and run.end() == len(rest) and _TWO_MARKS.fullmatch(run[0]):
                 add("word", (run.start(), run.start() + 1))
@@ -82,6 +92,22 @@ def tokens_of(rest: str) -> list[Token]:
             else:
                 add("number" if run[0].isascii() and run[0].isdigit() else "word", run.span())
     return tokens
+
+
+def texts(tokens: Iterable[Token]) -> tuple[str, ...]:
+    return tuple(token.text for token in tokens)
+
+
+def numbers_camera(token: Token) -> bool:
+    if token.kind != "number" or not (before := token.before):
+        return False
+    lettered = before.text in CAMERA_LETTERS and before.field == token.field and len(token.text) <= 3
+    return lettered or before.text in CAMERA_WORDS or (before.kind == "address" and len(token.text) <= 3)
+
+
+def is_kind(name: str, on_vehicle: bool = False) -> bool:
+    words = words_of(name)
+    return bool(words) and all(word in KINDS or (on_vehicle and word in VEHICLE_KINDS) for word in words)
 
 
 def words_of(text: str) -> list[str]:

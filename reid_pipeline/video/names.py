@@ -7,9 +7,11 @@ from datetime import datetime
 from pathlib import Path
 
 from reid_pipeline.image_files import IMAGE_SUFFIXES
-from reid_pipeline.video.channels import Clip, keep_what_names_cameras, numbers_camera
-from reid_pipeline.video.name_times import TIME, read_times
-from reid_pipeline.video.name_words import words_of
+from reid_pipeline.video.channels import keep_what_names_cameras
+from reid_pipeline.video.name_stamps import TIME
+from reid_pipeline.video.name_times import read_times
+from reid_pipeline.video.name_words import numbers_camera, words_of
+from reid_pipeline.video.named_file import NamedFile
 
 
 @dataclass(frozen=True)
@@ -32,33 +34,33 @@ def telling_path(path: Path) -> Path:
     return path.parent if path.suffix.lower() in IMAGE_SUFFIXES and not read_times([path])[0].is_own else path
 
 
-def clips_of(paths: Sequence[Path], source: Path) -> list[Clip]:
-    clips, depth = [], len(source.parts)
+def named_files(paths: Sequence[Path], source: Path) -> list[NamedFile]:
+    files, depth = [], len(source.parts)
     for path, timing in zip(paths, read_times(paths), strict=True):
         below = max(len(path.parts) - depth, 1)
-        clips.append(Clip(path, "/".join(timing.rest.split("/")[-below:]), timing))
-    return clips
+        files.append(NamedFile(path, "/".join(timing.rest.split("/")[-below:]), timing))
+    return files
 
 
-def compared_clips(paths: Sequence[Path], source: Path) -> list[Clip]:
-    clips = clips_of(paths, source)
-    keep_what_names_cameras(clips, source.name)
-    return clips
+def compared_files(paths: Sequence[Path], source: Path) -> list[NamedFile]:
+    files = named_files(paths, source)
+    keep_what_names_cameras(files, source.name)
+    return files
 
 
 def read_names(paths: Sequence[Path], source: Path) -> list[Named]:
     """Of all the files in a source, since each is understood by comparing it with the others."""
     return [
-        Named(clip.timing.start, clip.channel, _is_firm(clip), clip.lesser_copy, clip.rest, clip.path.stem)
-        for clip in compared_clips(paths, source)
+        Named(file.timing.start, file.channel, _is_firm(file), file.lesser_copy, file.rest, file.path.stem)
+        for file in compared_files(paths, source)
     ]
 
 
-def _is_firm(clip: Clip) -> bool:
-    if clip.timing.start:
+def _is_firm(file: NamedFile) -> bool:
+    if file.timing.start:
         return True
-    in_folder = TIME in clip.rest and any(not token.in_name for token in clip.kept)
-    return in_folder or (clip.is_one_of_many and any(map(numbers_camera, clip.kept)))
+    in_folder = TIME in file.rest and any(not token.in_name for token in file.kept)
+    return in_folder or (file.is_one_of_many and any(map(numbers_camera, file.kept)))
 
 
 def channels_meant(names: Sequence[Named], asked: Collection[str | None]) -> list[str | None]:
@@ -72,9 +74,9 @@ def channels_meant(names: Sequence[Named], asked: Collection[str | None]) -> lis
             longer[max(reversed(words), key=len)].append((channel, words))
     meant = [_longer_channel(named, longer) if longer else None for named in names]
     stand_ins = defaultdict(set)
-    for named, channel in zip(names, meant, strict=True):
-        if channel and named.channel:
-            stand_ins[named.channel].add(channel)
+    for named, long in zip(names, meant, strict=True):
+        if long and named.channel:
+            stand_ins[named.channel].add(long)
     known = {short: each.pop() for short, each in stand_ins.items() if len(each) == 1}
     known |= {channel: channel for channel in asked if channel}
     return [channel or known.get(named.channel or "") for named, channel in zip(names, meant, strict=True)]

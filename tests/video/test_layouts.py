@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import reid_pipeline
+from reid_pipeline.settings import Site
 from reid_pipeline.video.clocks import clocks_of
 from reid_pipeline.video.discovery import find_recordings, load_site
 
@@ -27,6 +28,8 @@ e 2024-03-10 13.41.28 PDT.mp4 | e | 2024-03-10 13:41:28-07:00
 f 2024-10-27 02.30.00 CET.mp4 | f | 2024-10-27 02:30:00+01:00
 g 2024-03-10 13.41.28 CST.mp4 | g | several zones
 h_2024-03-10T13:41:28.250Z.mp4 | h | 2024-03-10 13:41:28.250Z
+i_2024-03-10T13-41-28-05.mp4 | i | 2024-03-10 13:41:28-05:00
+j_2024-03-10_13-41-28_America-New_York.mp4 | j | 2024-03-10 13:41:28-04:00
 GMT20240310-134128_Recording.mp4 | site | 2024-03-10 13:41:28Z
 
 # UniFi Protect ranges
@@ -168,7 +171,7 @@ Gate/20240310PM/Gate-20240310-124135-1710092495123-7.mp4 | Gate | 2024-03-10 17:
 # ZoneMinder
 events/1/2020-11-28/12/12-video.mp4 | events 1 | -
 events/1/2020-11-29/2735/2735-video.mp4 | events 1 | -
-events/2/2020-11-28/1341/1341-video.mp4 | events 2 | -
+events/2/2020-11-28/134128/134128-video.mp4 | events 2 | -
 
 # ZoneMinder's deep storage
 1/24/03/10/13/41/28/2735-video.mp4 | 1 | 2024-03-10 13:41:28
@@ -191,6 +194,10 @@ T8410P1234567891_20240310144128.mp4 | T8410P1234567891 | 2024-03-10 14:41:28
 # Ring
 Front Door_20240310_134128_motion_7344123456789012345.mp4 | Front Door | 2024-03-10 13:41:28
 Front Door_20240310_144128_ding_7344123456789019999.mp4 | Front Door | 2024-03-10 14:41:28
+
+# an id that begins like an end time
+door_20240310_230000_000000a0.mp4 | door | 2024-03-10 23:00
+door_20240310_231000_9f3c21d7.mp4 | door | 2024-03-10 23:10
 
 # Blink
 24-03/24-03-10/13-41-28_Porch_001.mp4 | Porch | 2024-03-10 13:41:28
@@ -253,7 +260,28 @@ hall_2024-03-11/134128.mp4 | hall | 2024-03-11 13:41:28
 2024/03/10/roof/1341.mp4 | roof | 2024-03-10 13:41
 2024-03-10/13/till/4128.mp4 | till | 2024-03-10 13:41:28
 
+# weekdays
+door_Sun_2024-03-10_13-41-28.mp4 | door | 2024-03-10 13:41:28
+door_Mon_2024-03-11_13-41-28.mp4 | door | 2024-03-11 13:41:28
+Tuesday/door_20240312_134128.mp4 | door | 2024-03-12 13:41:28
+Sun Deck_2024-03-10_13-41-28.mp4 | Sun Deck | 2024-03-10 13:41:28
+
+# lengths after an epoch
+1710078095_60.mp4 | site | 2024-03-10 13:41:35Z
+1710078155_60.mp4 | site | 2024-03-10 13:42:35Z
+1710078215_43.mp4 | site | 2024-03-10 13:43:35Z
+
+# endings that take turns, and endings that are cameras
+door_20240310_134100_T.mp4 | door | 2024-03-10 13:41
+door_20240310_134200_T.mp4 | door | 2024-03-10 13:42
+door_20240310_134300_X.mp4 | door | 2024-03-10 13:43
+door_20240310_134400_T.mp4 | door | 2024-03-10 13:44
+nvr_20240310_134100_hall.mp4 | nvr hall | 2024-03-10 13:41
+nvr_20240310_134200_hall.mp4 | nvr hall | 2024-03-10 13:42
+nvr_20240310_134300_yard.mp4 | nvr yard | 2024-03-10 13:43
+
 # a folder for each event
+20240309/134100/door.mp4 | door | 2024-03-09 13:41
 2024-03-10_13-41-28/door.mp4 | door | 2024-03-10 13:41:28
 2024-03-10_13-41-28/yard.mp4 | yard | 2024-03-10 13:41:28
 2024-03-10_15-00-00/door.mp4 | door | 2024-03-10 15:00
@@ -430,3 +458,23 @@ def test_made_up_layouts_are_read_back(
     assert {each.path: each.start for each in recordings} == {path: start for path, (_, start) in truth.items()}
     pairs = {(each.camera, truth[each.path][0]) for each in recordings}
     assert len(pairs) == len({key for key, _ in pairs}) == len(cameras)
+
+
+def test_a_doubtful_date_is_announced_and_a_pattern_settles_it(tmp_path, caplog):
+    folder = make(tmp_path / "site", ["gate_03-04-2024_13-41-28.mp4", "yard_03-04-2024_13-41-28.mp4"])
+    found_in(folder)
+    assert "camera 'gate': no clock for 1 of 1 files: the date in the name may have the day or the month" in caplog.text
+    camera = {"id": "a", "source": folder, "channel": "gate", "name_pattern": "%d-%m-%Y_%H-%M-%S"}
+    assert [f"{each.start:%B}" for each in find_recordings(Site(cameras=[camera]))] == ["April"]
+
+
+PIECES = ["2024", "20240310", "03", "13", "134128", "1710078095", "0001", "T", "+01", "-0800", " pm", "Mar", "cam", "F"]
+PIECES += ["rec", "event", "sub", "5E30", "é", "٣", "²", "İ", "[M]", " (1)", " CET", *"__--. //"]
+
+
+@given(st.sets(st.lists(st.sampled_from(PIECES), min_size=1, max_size=9).map("".join), min_size=1, max_size=6))
+def test_whatever_files_are_called_each_has_one_camera(tmp_path_factory, names):
+    folder = tmp_path_factory.mktemp("any")
+    paths = {folder.joinpath(*(part.lstrip(".") for part in f"{name}_0.mp4".split("/"))) for name in names}
+    found = [each.path for each in found_in(make(folder, paths))[1]]
+    assert len(found) == len(set(found)) and all("sub" in str(path) for path in paths - set(found))

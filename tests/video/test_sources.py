@@ -209,6 +209,21 @@ def test_folders_whose_files_run_at_once_are_cameras(tmp_path, step_s, cameras):
     assert len(site_from_folder(tmp_path / "site").cameras) == cameras
 
 
+@pytest.mark.parametrize(
+    ("name", "step_s", "cameras"),
+    [
+        ("Gate {number}_{time}", 6, 1),
+        ("Gate {number}_{time}", 20, 3),
+        ("video{number}_{time}", 2, 3),
+        ("event{number}_{time}", 2, 1),
+    ],
+)
+def test_lengths_decide_where_a_number_could_be_either(tmp_path, name, step_s, cameras):
+    video = write_video(tmp_path / "x.mp4", walk([], 1)[:6], fps=1)
+    names = [name.format(number=n + 1, time=f"20260314_0930{n * step_s:02}") + ".mp4" for n in range(3)]
+    assert len(site_from_folder(place([video] * 3, tmp_path / "site", *names)).cameras) == cameras
+
+
 def test_a_channel_holds_when_other_files_shorten_it(tmp_path):
     make(tmp_path, ["rec_door_20260314_093000.mp4", "event_door_20260314_094000.mp4", "rec_yard_20260314_093000.mp4"])
     site = Site(cameras=[{"id": "a", "source": tmp_path, "channel": "rec_door"}])
