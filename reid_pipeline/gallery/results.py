@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, tzinfo
 from itertools import pairwise
 from typing import Any
@@ -19,6 +19,7 @@ from reid_pipeline.gallery.rulings import names
 from reid_pipeline.gallery.store import Store, among
 from reid_pipeline.records import NOT_RECORDED, SEAM_S, SKIPPED, STEP, Gap, lacks_zone
 
+IS_STILL = schema.members.c.person.is_(None) & (schema.members.c.glimpse < 0)
 SIGHTING_GAP_S = 3.0
 """Someone hidden for longer than this starts a new sighting, unless frames are so few that the tracker kept them."""
 
@@ -39,7 +40,7 @@ class Sighting(Span):
     id: str
     """Such as "12.3": person 12's third. It changes when links do."""
     person: int | None
-    """None for a glimpse."""
+    """None for a glimpse or a still."""
     infrared: bool
     tracklets: tuple[int, ...]
     steps: np.ndarray
@@ -74,6 +75,24 @@ class Person:
 
 
 @dataclass(frozen=True)
+class Still:
+    """Something that looks like a person and never moves, such as a poster. It is neither counted nor linked."""
+
+    id: int
+    """Counts from 1, apart from people's ids. It may change when the run is linked again."""
+    sightings: list[Sighting]
+
+    @property
+    def camera(self) -> str:
+        return self.sightings[0].camera
+
+    @property
+    def box(self) -> list[int]:
+        """Where it usually is: x0, y0, x1, y1."""
+        return list(map(round, np.median(np.concatenate([each.steps["box"] for each in self.sightings]), 0).tolist()))
+
+
+@dataclass(frozen=True)
 class Match:
     """A link, as one between two sightings."""
 
@@ -97,6 +116,7 @@ class Results:
     overlaps: list[dict[str, Any]]
     models: dict[str, Any]
     settings: dict[str, Any]
+    stills: list[Still] = field(default_factory=list)
 
     @property
     def cameras(self) -> list[str]:
@@ -158,7 +178,7 @@ def read_results(store: Store, people: Collection[int] | None = None) -> Results
     seen = read_observations(store, people=people)
     settings = store.fact("site")
     zone = _zone(settings)
-    found, glimpses = _people(store, seen, zone)
+    found, glimpses, stills = _people(store, seen, zone)
     sighting_of = {key: s for person in found for s in person.sightings for key in s.tracklets}
     # In the linker's order: tracklet ids depend on which thread stored what first.
     stored_links = (
@@ -170,9 +190,17 @@ def read_results(store: Store, people: Collection[int] | None = None) -> Results
         if row.second in sighting_of and sighting_of[row.first] is not sighting_of[row.second]
     ]
     gaps = _gaps(store, seen.recordings, zone, between=people is None)
-    return Results(
-        found, glimpses, links, gaps, seen.recordings, store.fact("overlaps", []), store.fact("models"), settings
-    )
+    overlaps, models = store.fact("overlaps", []), store.fact("models")
+    return Results(found, glimpses, links, gaps, seen.recordings, overlaps, models, settings, stills)
+
+
+def read_stills(store: Store) -> list[Still]:
+    """Without the cost of reading people."""
+    return _people(store, read_observations(store, ids=still_tracklets(store)), _zone(store.fact("site")))[2]
+
+
+def still_tracklets(store: Store) -> list[int]:
+    return list(store.db.scalars(select(schema.members.c.tracklet).where(IS_STILL)))
 
 
 def read_coverage(store: Store) -> Results:
@@ -214,7 +242,7 @@ def _add_gaps_between(recordings: list[StoredRecording], gaps_of: dict[int, list
         latest[clock] = start_s, length_s, recording
 
 
-def _people(store: Store, seen: Observations, zone: tzinfo | None) -> tuple[list[Person], list[Sighting]]:
+def _people(store: Store, seen: Observations, zone: tzinfo | None) -> tuple[list[Person], list[Sighting], list[Still]]:
     ids, name_of = seen.ids.tolist(), names(store)
     members = store.db.execute(select(schema.members).where(among(schema.members.c.tracklet, ids)))
     owner = {key: (person, glimpse) for key, person, glimpse in members}
@@ -228,7 +256,7 @@ def _people(store: Store, seen: Observations, zone: tzinfo | None) -> tuple[list
         former[leader].append(old)
 
     def sighting(rows: list[int], id: str, person: int | None) -> Sighting:
-        offset_s, end_s = float(seen.start_s[rows[0]]), float(seen.end_s[rows[-1]])
+        offset_s, end_s = float(seen.start_s[rows[0]]), float(max(seen.end_s[row] for row in rows))
         span = _span(seen.recordings[seen.recording[rows[0]]], offset_s, end_s - offset_s, zone)
         steps = np.concatenate([seen.steps_of(row) for row in rows], dtype=STEP, casting="no")
         infrared = any(seen.infrared[row] for row in rows)
@@ -240,22 +268,28 @@ def _people(store: Store, seen: Observations, zone: tzinfo | None) -> tuple[list
 
     people: list[Person] = []
     glimpses: list[Sighting] = []
-    for (person, _), rows in sorted(rows_of.items(), key=lambda item: item[0][0] or np.inf):
+    stills: list[Still] = []
+    for (person, glimpse), rows in sorted(rows_of.items(), key=lambda item: item[0][0] or np.inf):
         parts = sorted(_unbroken_parts(seen, rows), key=start_s)
-        if person is None:
+        if person is None and glimpse < 0:
+            id = len(stills) + 1
+            stills.append(Still(id, [sighting(part, f"still {id}.{n}", None) for n, part in enumerate(parts, 1)]))
+        elif person is None:
             glimpses += [sighting(part, f"glimpse {n}", None) for n, part in enumerate(parts, len(glimpses) + 1)]
         else:
             sightings = [sighting(part, f"{person}.{n}", person) for n, part in enumerate(parts, 1)]
             people.append(Person(person, sightings, sorted(former[person]), name_of.get(person)))
-    return people, glimpses
+    return people, glimpses, stills
 
 
 def _unbroken_parts(seen: Observations, rows: list[int]) -> list[list[int]]:
-    parts = [rows[:1]]
+    parts, end_s = [rows[:1]], seen.end_s[rows[0]]
     for before, row in pairwise(rows):
-        hidden = seen.follows[row] != before and seen.start_s[row] - seen.end_s[before] > SIGHTING_GAP_S
+        hidden = seen.follows[row] != before and seen.start_s[row] - end_s > SIGHTING_GAP_S
         if hidden or seen.recording[before] != seen.recording[row]:
             parts.append([])
+        # The pieces of a still can overlap in time.
+        end_s = max(end_s, seen.end_s[row]) if parts[-1] else seen.end_s[row]
         parts[-1].append(row)
     return parts
 

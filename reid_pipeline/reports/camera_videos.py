@@ -33,6 +33,8 @@ def _add_recording(film: Film, store: Store, results: Results, recording: Stored
         return (span.camera, span.recording) == (recording.camera, recording.name)
 
     seen = [(glimpse, "glimpse", GREY) for glimpse in filter(is_here, results.glimpses)]
+    for still in results.stills:
+        seen += [(sighting, "never moves", GREY) for sighting in filter(is_here, still.sightings)]
     for person in results.people:
         # No names: most of these sightings are only the machine's guess.
         seen += [(sighting, str(person.id), _colour(person.id)) for sighting in filter(is_here, person.sightings)]

@@ -42,6 +42,15 @@ def write_json(results: Results, path: Path) -> None:
             for person in results.people
         ],
         "glimpses": [describe_sighting(glimpse) for glimpse in results.glimpses],
+        "stills": [
+            {
+                "id": still.id,
+                "camera": still.camera,
+                "box": still.box,
+                "sightings": [describe_sighting(sighting) for sighting in still.sightings],
+            }
+            for still in results.stills
+        ],
         "links": [
             {
                 "people": [link.first.person, link.second.person],

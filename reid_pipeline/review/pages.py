@@ -11,7 +11,7 @@ from jinja2 import ChoiceLoader, PackageLoader
 
 from reid_pipeline.errors import ReidError
 from reid_pipeline.gallery.decisions import LONGEST_NAME, history
-from reid_pipeline.gallery.results import resolve_person
+from reid_pipeline.gallery.results import read_stills, resolve_person
 from reid_pipeline.gallery.sightings import longest, read_sighting, read_sightings
 from reid_pipeline.gallery.store import Store, open_store
 from reid_pipeline.reports.case import write_case_report
@@ -50,7 +50,14 @@ def everyone(request: Request, desk: TheDesk, listing: Annotated[people.Listing,
     with open_store(desk.folder) as store:
         results, total = people.list_people(store, listing)
         confirmed = {link.first.person for link in results.links if link.decided}
-        return render(request, "people", store, listing=listing, results=results, total=total, confirmed=confirmed)
+        counts: dict[str, Any] = {"total": total, "stills": people.count_stills(store)}
+        return render(request, "people", store, listing=listing, results=results, confirmed=confirmed, **counts)
+
+
+@router.get("/stills")
+def stills(request: Request, desk: TheDesk) -> HTMLResponse:
+    with open_store(desk.folder) as store:
+        return render(request, "stills", store, stills=read_stills(store))
 
 
 @router.get("/people/{id}")

@@ -8,7 +8,7 @@ from sqlalchemy import func, select
 
 from reid_pipeline.errors import ReidError
 from reid_pipeline.gallery import schema
-from reid_pipeline.gallery.results import Person, Results, Sighting, read_results, resolve_person
+from reid_pipeline.gallery.results import IS_STILL, Person, Results, Sighting, read_results, resolve_person
 from reid_pipeline.gallery.rulings import confirmed_people, names
 from reid_pipeline.gallery.sightings import longest
 from reid_pipeline.gallery.store import Store, among
@@ -52,6 +52,10 @@ def list_people(store: Store, listing: Listing) -> tuple[Results, int]:
     results = read_results(store, ids[listing.skip : listing.skip + PAGE])
     results.people.sort(key=lambda person: person.id, reverse=listing.order == "latest")
     return results, len(ids)
+
+
+def count_stills(store: Store) -> int:
+    return store.db.scalar(select(func.count(schema.members.c.glimpse.distinct())).where(IS_STILL)) or 0
 
 
 def checked_people(store: Store) -> set[int]:

@@ -13,6 +13,7 @@ from reid_pipeline.gallery.linking.knowledge import ignored
 from reid_pipeline.gallery.linking.projection import fit_projection, sample_rows
 from reid_pipeline.gallery.linking.reels import Reels
 from reid_pipeline.gallery.observations import Observations, read_embeddings, read_observations, read_views
+from reid_pipeline.gallery.results import still_tracklets
 from reid_pipeline.gallery.store import Store
 from reid_pipeline.geometry import unit
 from reid_pipeline.pairs import rows_of
@@ -55,7 +56,7 @@ class Reference:
 
     @classmethod
     def fit(cls, store: Store, seen: Observations) -> "Reference":
-        if (kept := ~ignored(seen, store.site)).any():
+        if (kept := ~ignored(seen, store.site) & ~np.isin(seen.ids, still_tracklets(store))).any():
             seen = seen.only(kept)
         projection = fit_projection(seen.weight, lambda rows: read_views(store, seen.ids[rows]))
         together = Reels(seen).seen_together()

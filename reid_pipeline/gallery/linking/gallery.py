@@ -1,7 +1,7 @@
 """Link a gallery's tracklets, and store the result."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from itertools import pairwise, product
 from typing import Any
@@ -16,6 +16,7 @@ from reid_pipeline.gallery.linking.linker import Linked, Linker
 from reid_pipeline.gallery.linking.merge import Verdicts
 from reid_pipeline.gallery.linking.overlap import Overlap
 from reid_pipeline.gallery.linking.projection import fit_projection
+from reid_pipeline.gallery.linking.stills import find_stills
 from reid_pipeline.gallery.linking.timing import USUAL_PERIOD_S, frame_periods_s, speed_ups
 from reid_pipeline.gallery.observations import Observations, later, read_embeddings, read_observations, read_views
 from reid_pipeline.gallery.rulings import DIFFERENT, SAME, decided_link, read_rulings
@@ -50,6 +51,8 @@ class Opinion:
     """It is about the tracklets that were stored after this one."""
     seen: Observations
     linked: Linked | None
+    stills: list[list[int]] = field(default_factory=list)
+    """The tracklet ids of each thing that never moves. They are not in `seen`."""
 
 
 def link_gallery(store: Store, without: Collection[str] = ()) -> Changes:
@@ -62,9 +65,12 @@ def form_opinion(store: Store, without: Collection[str] = (), latest: int | None
     site, seen = store.site, read_observations(store, after_id)
     if not len(seen) or not len(seen := seen.only(~ignored(seen, site))):
         return Opinion(after_id, seen, None)
+    stills = [seen.ids[rows].tolist() for rows in find_stills(store, seen)]
+    if stills and not len(seen := seen.only(~np.isin(seen.ids, np.concatenate(stills)))):
+        return Opinion(after_id, seen, None, stills)
     projection = fit_projection(seen.weight, lambda rows: read_views(store, seen.ids[rows]))
     vectors = read_embeddings(store, seen.ids, projection.basis)
-    return Opinion(after_id, seen, link_embedded(store, seen, vectors, projection.damping, without))
+    return Opinion(after_id, seen, link_embedded(store, seen, vectors, projection.damping, without), stills)
 
 
 def link_embedded(
@@ -99,6 +105,9 @@ def adopt(store: Store, opinion: Opinion) -> Changes:
     # A possible link is between two people as they were, and they may be about to become one.
     newer = links.c.first > after_id, links.c.second > after_id
     store.db.execute(delete(links).where(or_(and_(*newer), and_(or_(*newer), ~links.c.confident))))
+    # A still is stored as a glimpse with a negative number.
+    if stills := [{"tracklet": key, "glimpse": -own[0]} for own in opinion.stills for key in own]:
+        store.db.execute(insert(members), stills)
     if linked is None:
         return Changes([], {})
     group = linked.merged.group
