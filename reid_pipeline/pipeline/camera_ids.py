@@ -16,12 +16,15 @@ from reid_pipeline.gallery import schema
 from reid_pipeline.gallery.store import Store
 from reid_pipeline.settings import Camera, Site
 from reid_pipeline.video.discovery import EVERY_CHANNEL, footage_of_cameras
+from reid_pipeline.video.files import Footage
+from reid_pipeline.video.name_words import STATES, words_of
 from reid_pipeline.video.names import read_names
 from reid_pipeline.video.tracks import unused_id
 
 
 def with_earlier_ids(site: Site, store: Store, sources: Mapping[str, str]) -> Site:
     """`sources` holds the real path of each camera that the gallery has from this folder."""
+    sources = _with_renamed_files(site, store, sources)
     earlier = [camera for camera in store.site.cameras if camera.id in sources]
     if {(each.id, sources[each.id], each.channel) for each in earlier} == {
         (each.id, os.path.realpath(each.source), each.channel) for each in site.cameras
@@ -52,6 +55,31 @@ def with_earlier_ids(site: Site, store: Store, sources: Mapping[str, str]) -> Si
     ]
     site = site.model_copy(update={"cameras": cameras})
     return _without_emptied(site, earlier, stored, store) if kept else site
+
+
+def _with_renamed_files(site: Site, store: Store, sources: Mapping[str, str]) -> Mapping[str, str]:
+    """A camera that is one video follows it to a new name, as from x_open.ts to x.ts. The gallery takes note."""
+    gone = {key: Path(source) for key, source in sources.items() if not os.path.lexists(source)}
+    new = {os.path.realpath(camera.source) for camera in site.cameras} - set(sources.values()) if gone else set()
+    by_mark = defaultdict(set)
+    for path in filter(Path.is_file, map(Path, new)):
+        by_mark[_plain_name(path)].add(path)
+        by_mark[Footage(path).size_and_fingerprint()[1]].add(path)
+    table, moved = schema.recordings.c, dict[str, str]()
+    stored = select(table.camera, table.path, table.fingerprint).where(table.frames > 0)
+    for key, old, fingerprint in store.db.execute(stored) if by_mark else ():
+        if key in gone and Path(os.path.realpath(old)) == gone[key]:
+            paths = by_mark[fingerprint] or by_mark[_plain_name(gone[key])]
+            if len(paths) == 1:
+                moved[key] = str(paths.pop())
+    if moved:
+        inputs = store.fact("inputs")
+        store.set_fact("inputs", {name: own | moved if own == sources else own for name, own in inputs.items()})
+    return {**sources, **moved}
+
+
+def _plain_name(path: Path) -> str:
+    return " ".join(word for word in words_of(path.stem) if word not in STATES)
 
 
 def _owners(site: Site) -> dict[tuple[Path, int], str]:

@@ -28,8 +28,8 @@ _CAUSES = _words(
     "event events evt motion alarm alarms alert alerts detection ding "
     "person human people face vehicle animal pet package sound pir intrusion linecrossing mdalarm"
 )
-_STATES = _words("open tmp temp partial incomplete copy remux remuxed converted mainstream")
-KINDS = MEDIA_WORDS | SMALL_STREAMS | _CAUSES | _STATES
+STATES = _words("open tmp temp partial incomplete copy remux remuxed converted mainstream")
+KINDS = MEDIA_WORDS | SMALL_STREAMS | _CAUSES | STATES
 """These say why or how something was recorded, and not by which camera."""
 VEHICLE_KINDS = _words("parking park emergency emr sos impact incident lapse timelapse no ev pa la n e p m")
 """Kinds only beside one of `SIDES`, since a building may have a camera called "parking"."""

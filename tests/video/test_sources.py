@@ -257,3 +257,18 @@ def test_a_run_keeps_the_cameras_that_it_was_begun_with(stand_ins, clips, tmp_pa
         results = reid_pipeline.run(folder, out=tmp_path / "run").results
         assert sorted(results.cameras) == sorted([*earlier, "new"]) and not results.cameras_without_footage
         assert len(results.recordings) == len(results.people) == 3
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "first_s"), [("x.ts", 3), ("monday.ts", 6)])
+def test_a_video_that_is_a_camera_stays_it_under_a_new_name(stand_ins, tmp_path, name, first_s):
+    pictures = walk([(0, 0, 0.0), (1, 1, 3.0)], 6, crossing_s=3)
+    path = write_video(tmp_path / "site/x_open.ts", pictures)
+    whole = path.read_bytes()
+    path.write_bytes(whole[: len(whole) * first_s // 6 // 188 * 188])
+    reid_pipeline.run(path.parent, out=tmp_path / "run")
+    path.rename(path.with_name(name)).write_bytes(whole)
+    for _ in range(2):
+        results = reid_pipeline.run(path.parent, out=tmp_path / "run").results
+        assert [person.cameras for person in results.people] == [["x_open"]] * 2
+        assert [len(person.sightings) for person in results.people] == [1, 1]
