@@ -26,7 +26,7 @@ AMPLE_DETECTIONS, AMPLE_FRAMES = 20, 8
 CLOSE_FRAMES, CLOSE_FPS = 24, 60
 LONGEST_STRIDE = 1.0
 """Beyond this the nearest box is as likely someone else's."""
-LEAST_SPEED = 3
+LEAST_SPEED = 2
 """The tracker copes with less."""
 TIME_LAPSE = (
     "people move as fast as in a time-lapse, so more frames were analysed. If it is one, times are too short: "
@@ -84,10 +84,11 @@ class SpeedFinder:
             (next_s, following), (_, distant) = seen[index + 1], seen[index - len(seen) // 2]
             for box in _sure(found):
                 if _nearest(box, distant.boxes) > SAME_PLACE:  # Those who sit or stand say nothing of the speed.
-                    stride = min(_nearest(box, following.boxes), LONGEST_STRIDE) - JITTER
-                    speeds.append(stride / WALKING_SPEED / (next_s - offset_s))
-        speed = round(np.quantile(speeds, 0.75)) if len(speeds) >= 4 else 1
-        return float(speed) if speed >= LEAST_SPEED else 1.0
+                    stride = min(_nearest(box, following.boxes), LONGEST_STRIDE)
+                    speeds.append(np.array([stride - JITTER, stride]) / WALKING_SPEED / (next_s - offset_s))
+        # Jitter must not pass for speed. But once there is speed, too low an estimate loses people.
+        at_least, likely = np.quantile(speeds, 0.75, axis=0) if len(speeds) >= 4 else (1, 1)
+        return float(math.ceil(likely)) if at_least >= LEAST_SPEED else 1.0
 
 
 def in_file_time(tracklet: Tracklet, speed: float) -> Tracklet:

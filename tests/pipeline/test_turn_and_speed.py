@@ -200,6 +200,11 @@ def test_a_time_lapse_gives_its_people(tmp_path, stand_ins, speed):
     assert results.recordings[0].notes == ([] if speed else [TIME_LAPSE])
 
 
+def test_footage_at_its_true_speed_is_no_time_lapse_however_few_its_frames(tmp_path, stand_ins):
+    write_video(tmp_path / "a.mp4", walk([(0, 0, 0.0), (1, 1, 2.0)], 10, crossing_s=6)[::FPS], fps=1)
+    assert observed(tmp_path / "a.mp4", stand_ins)[1].coverage.notes == []
+
+
 def test_detections_that_make_no_tracks_are_told_of(tmp_path, stand_ins, command):
     write_video(tmp_path / "site/a.mp4", figures(lambda t: (50 * int(t), 50, 0) if t % 2 < 0.05 else None))
     _, out, _ = command("run", tmp_path / "site", "--out", tmp_path / "run")
