@@ -65,8 +65,8 @@ def new_ids(
                     pairs[clue(camera)][side].append(camera.id)
         ids |= {before[0]: after[0] for before, after in pairs.values() if len(before) == len(after) == 1}
     unlisted = {camera.casefold(): camera for camera in old.keys() - ids.keys()}
-    for camera in new:
-        if other := unlisted.get(camera.casefold()):
+    for key in new:
+        if other := unlisted.get(key.casefold()):
             raise ReidError(f"the run has another camera called '{other}', at {old[other].source}: rename one of them")
     return ids
 
