@@ -158,14 +158,14 @@ def export(
 
 def score(run: PathLike, truth: PathLike, *, iou: float = 0.3) -> "Scores":
     """Compare a run with labels in MOTChallenge format, whose ids hold across cameras."""
-    from reid_pipeline.scoring.labels import read_labels
-    from reid_pipeline.scoring.metrics import score_tracks
+    from reid_pipeline.scoring.labels import read_all_labels
+    from reid_pipeline.scoring.metrics import score_labels
 
     if not 0 < iou <= 1:
         raise ReidError(f"iou should be above 0 and at most 1, not {iou}")
     with open_store(_path(run)) as store:
         results = read_results(store)
-    return score_tracks(read_labels(_path(truth), results.cameras), mot_tables(results), iou)
+    return score_labels(read_all_labels(_path(truth), results.cameras), mot_tables(results), iou)
 
 
 def _path(path: PathLike) -> Path:

@@ -49,7 +49,8 @@ def _options(
 
 class _ToStderr(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        print(self.format(record), file=sys.stderr)  # Looked up each time: progress bars put their own in its place.
+        # Looked up each time, since progress bars put their own in its place. One write keeps threads' lines apart.
+        sys.stderr.write(self.format(record) + "\n")
 
 
 def main() -> None:

@@ -36,13 +36,14 @@ def check(
     to: Annotated[Path, Option(metavar="FILE", help="The page of snapshots.")] = Path("check.html"),
     since: Annotated[str | None, Option("--from", metavar="TIME", help="As for `run`.")] = None,
     until: Annotated[str | None, Option(metavar="TIME", help="As for `run`.")] = None,
+    detector: Annotated[str | None, Option(metavar="NAME|PATH", help="As for `run`.")] = None,
 ) -> None:
     """Open each camera, and show its size, rate, clock and a snapshot."""
     from reid_pipeline.reports.outputs import refuse_other_suffix
 
     if not to.exists():  # `check` has its own words for a file that is in the way.
         refuse_other_suffix(to, "the page of snapshots", ".html")
-    checked = reid_pipeline.check(folder, cameras=cameras, to=to, since=since, until=until)
+    checked = reid_pipeline.check(folder, cameras=cameras, to=to, since=since, until=until, detector=detector)
     for camera in checked:
         lines = [*camera.facts().items(), *(("Note", note) for note in camera.notes)]
         lines += [("Problem", problem) for problem in camera.problems[:PROBLEMS_LISTED]]

@@ -32,9 +32,9 @@ from reid_pipeline.gallery.store import NOT_STARTED, REPEATED, Store
 from reid_pipeline.pipeline.known_files import changed_files, unchanged_files
 from reid_pipeline.pipeline.observe import Observed
 from reid_pipeline.pipeline.overlaps import CameraFootage, Holder, Shared, within, without
-from reid_pipeline.records import Gap, Recording
+from reid_pipeline.records import Coverage, Gap, Recording
 from reid_pipeline.video.opening import Opening, read_opening
-from reid_pipeline.video.sampling import INTERRUPTED
+from reid_pipeline.video.sampling import INTERRUPTED, LEAST_GAP_S
 
 log = logging.getLogger(__name__)
 
@@ -75,6 +75,8 @@ class Intake:
             follows = None if tracklet.follows is None else first + tracklet.follows
             store.add_tracklet(part.recording, replace(tracklet, number=first + tracklet.number, follows=follows))
         if coverage := news.coverage:
+            if part.stretch[0] and coverage.frames and not coverage.width and not news.interrupted:
+                coverage = _without_empty_end(coverage, part.stretch[0])
             # A file that could not be opened at all is tried again by the next run.
             self._parts_left[part.recording] -= bool(coverage.frames) and not news.interrupted
             finish_part(store, part.recording, part.stretch, coverage, not self._parts_left[part.recording])
@@ -194,6 +196,13 @@ class Intake:
             )
             self.unfinished[part] = _Part(key, (from_s, until_s))
             self._parts_left[key] += 1
+
+
+def _without_empty_end(coverage: Coverage, from_s: float) -> Coverage:
+    """A file that changed but did not grow has no frame after its former end, and that is no loss."""
+    if coverage.duration_s >= from_s + LEAST_GAP_S:
+        return coverage
+    return replace(coverage, gaps=[gap for gap in coverage.gaps if from_s + LEAST_GAP_S <= gap.end_s < math.inf])
 
 
 def _is_due(row: RecordingRow, recording: Recording) -> bool:

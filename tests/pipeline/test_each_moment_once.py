@@ -1,6 +1,7 @@
 """Files that grow, move, change their container or overlap."""
 
 import shutil
+from dataclasses import replace
 
 import av
 import numpy as np
@@ -11,9 +12,14 @@ from sqlalchemy import delete
 
 import reid_pipeline
 from reid_pipeline.gallery import decisions, schema
+from reid_pipeline.gallery.recordings import read_gaps, read_rows
 from reid_pipeline.gallery.store import open_store
+from reid_pipeline.pipeline.intake import Intake
+from reid_pipeline.pipeline.observe import Observed
 from reid_pipeline.pipeline.overlaps import without
+from reid_pipeline.records import UNDECODED, Coverage, Gap, Recording
 from reid_pipeline.reports.coverage import summarise_cameras
+from reid_pipeline.settings import Site
 from tests.staging import FPS, walk, write_video
 
 DAY = walk([(0, 0, 0.4), (1, 1, 5.4), (2, 0, 10.4)], 15)
@@ -74,11 +80,38 @@ def test_a_file_that_grows_and_is_renamed_is_read_from_its_former_end(run, stand
 
 
 @pytest.mark.slow
+def test_a_crash_while_reading_on_loses_and_doubles_nothing(run, tmp_path, monkeypatch):
+    path = write_video(tmp_path / "site/door/x.ts", DAY)
+    whole = path.read_bytes()
+    path.write_bytes(whole[: len(whole) // 2])
+    run()
+    path.write_bytes(whole)
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr("reid_pipeline.pipeline.intake.finish_part", lambda *_: 1 / 0)
+        run()
+    results = reid_pipeline.link(tmp_path / "run").results
+    assert len(results.people) >= 2 and 5 < results.gaps[0].offset_s < 10 and not results.complete
+    assert totals(run()) == (3, 12, 15)
+
+
+def test_an_end_with_no_new_frame_is_no_gap(tmp_path):
+    file = Recording("door", tmp_path / "x.ts", "x.ts", 1, "f")
+    with open_store(tmp_path / "run", create=True) as store:
+        store.set_site(Site(cameras=[{"id": "door", "source": tmp_path}]))
+        for size, coverage in ((1, Coverage(50, 5, 320, 160)), (2, Coverage(50, 5, gaps=[Gap(0, 5.04, UNDECODED)]))):
+            intake = Intake(store, [replace(file, size=size)])
+            [part] = intake.unfinished
+            intake.keep(Observed(part, 5, [], coverage, last=True))
+        [row] = read_rows(store)
+        assert (part.from_s, row.finished, row.width, read_gaps(store, row.id)) == (5, True, 320, [])
+
+
+@pytest.mark.slow
 def test_a_remuxed_file_is_the_same_recording(run, tmp_path):
     path = write_video(tmp_path / "site/door/x.mp4", DAY, movflags="faststart")
     run()
     reid_pipeline.erase(tmp_path / "run", person=1)
-    for name in ("x.mp4", "x.ts", "other.mkv"):
+    for name in ("x.mp4", "x.ts", "x.mp4", "other.mkv"):
         path = remux(path, path.with_name(name))
         results = run()
         assert totals(results) == (2, 8, 15) and [each.path for each in results.recordings] == [str(path)]
