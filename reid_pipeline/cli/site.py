@@ -201,6 +201,8 @@ def summarise(finished: "Run", started: float) -> None:
     )
     matched = sum(len(person.cameras) > 1 for person in results.people)
     print(f"People: {len(results.people)}, of whom {matched} seen by several cameras")
+    if results.stills:
+        print(f"Figures that never move, such as posters, not counted: {len(results.stills)}")
     if possible := sum(not each.confident for each in results.links):
         print(f"Possible links to check: {possible}")
     for gap in sorted(results.gaps, key=lambda gap: gap.kind == NOT_RECORDED)[:GAPS_LISTED]:

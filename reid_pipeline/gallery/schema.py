@@ -139,7 +139,8 @@ members = Table(
     metadata,
     Column("tracklet", ForeignKey("tracklets.id", ondelete="CASCADE"), primary_key=True),
     Column("person", Integer, index=True),
-    Column("glimpse", Integer),  # Set instead of `person`. Tracklets with the same number are one glimpse.
+    # Set instead of `person`. Tracklets with the same number are one glimpse or, if it is negative, one still figure.
+    Column("glimpse", Integer),
 )
 
 links = Table(

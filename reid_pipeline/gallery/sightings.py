@@ -14,7 +14,10 @@ def read_sightings(store: Store, tracklets: list[int]) -> dict[int, tuple[Person
 
 def read_sighting(store: Store, tracklet: int) -> tuple[Person, Sighting]:
     if not (found := read_sightings(store, [tracklet]).get(tracklet)):
-        raise ReidError("that sighting belongs to no person: it may be a glimpse, erased, or not linked yet")
+        raise ReidError(
+            "that sighting belongs to no person: it may be a glimpse, a figure that never moves, erased, "
+            "or not linked yet"
+        )
     return found
 
 

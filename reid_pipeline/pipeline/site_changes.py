@@ -5,16 +5,18 @@ import os
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 
 from reid_pipeline.errors import ReidError
+from reid_pipeline.gallery.observations import read_recordings
 from reid_pipeline.gallery.recordings import CLOCK_ERROR, RecordingRow, read_rows, rename_rows, start_text, update_row
 from reid_pipeline.gallery.store import Store
 from reid_pipeline.image_files import IMAGE_SUFFIXES
 from reid_pipeline.pipeline.camera_matching import files_of_rows, new_ids, real_source
 from reid_pipeline.pipeline.destination import CLOCK_SETTINGS, adopt_cameras_file
 from reid_pipeline.pipeline.needs_video import changed_reading, left_to_do, run_command
-from reid_pipeline.records import Recording, lacks_zone
+from reid_pipeline.records import SEAM_S, Recording, lacks_zone
 from reid_pipeline.settings import Analysis, Camera, Site
 from reid_pipeline.video.clocks import Clock, clocks_of
 from reid_pipeline.video.discovery import find_recordings
@@ -51,7 +53,7 @@ def apply_site(store: Store, site: Site, cameras_file: Path) -> list[str]:
     cameras = {camera.id: camera for camera in store.site.cameras}
     _move_rows(store, rows, files, {key: (old[key], cameras[ids[key]]) for key in ids})
 
-    rows_of = defaultdict(list)
+    rows_of, retimed = defaultdict(list), set()
     for row in read_rows(store):
         if row.path and row.fingerprint:
             rows_of[row.camera].append(row)
@@ -59,9 +61,11 @@ def apply_site(store: Store, site: Site, cameras_file: Path) -> list[str]:
         before, camera = former.get(key) or old[key], cameras[key]
         changed = _clock_settings(before, earlier) != _clock_settings(camera, site)
         _set_clocks(store, camera, site, own, files, changed)
+        retimed |= {row.id for row in own if not row.start}
         if earlier.analysis.limited_by_clock and (changed or before.clock_offset_s != camera.clock_offset_s):
             needs.append(f"the part of camera '{key}' that lies between --from and --until by its new clock")
 
+    _warn_of_overlaps(store, retimed)
     adopt_cameras_file(store, cameras_file, listed, ids)
     for key in (key for key in ids if ids[key] != key):
         log.info("The camera '%s' is now '%s'.", key, ids[key])
@@ -174,6 +178,17 @@ def _set_clocks(
         if clock := clocks.get(row.id):
             error_s = store.fact(f"{CLOCK_ERROR} {row.id}", 0)
             update_row(store, row.id, start=start_text(clock.start, error_s), clock=clock.origin)
+
+
+def _warn_of_overlaps(store: Store, ids: set[int]) -> None:
+    """Of these recordings, which had no clock when they were analysed, and so were not compared."""
+    whole = [each for each in read_recordings(store, ids) if not each.repeated]
+    timed = sorted((each.camera, each.start.timestamp(), each.duration_s, each.name) for each in whole if each.start)
+    for (camera, start_s, length_s, name), (next_camera, next_s, _, next_name) in pairwise(timed):
+        if camera == next_camera and start_s + length_s - next_s > SEAM_S:
+            advice = "If those clocks are right, a run of this cameras file with another --out counts each moment once."
+            log.warning("By their new clocks %s and %s overlap, and both were analysed. %s", name, next_name, advice)
+            return
 
 
 def _clocks_from_paths(camera: Camera, site: Site, rows: Sequence[RecordingRow]) -> dict[int, Clock]:

@@ -95,7 +95,7 @@ def _check_target(store: Store, format: str, to: Path) -> bool:
 
 def _only(results: Results, person: int) -> Results:
     links = [link for link in results.links if link.first.person == link.second.person == person]
-    return replace(results, people=[results.person(person)], glimpses=[], links=links)
+    return replace(results, people=[results.person(person)], glimpses=[], stills=[], links=links)
 
 
 def _write_file(store: Store, results: Results, format: str, path: Path) -> None:

@@ -96,6 +96,14 @@ def test_clocks_are_read_from_stored_paths(stand_ins, cameras, tmp_path, setting
     assert [start for _, start in starts(reid_pipeline.link(run, cameras=cameras(head % setting)).results)] == times
 
 
+def test_an_overlap_that_new_clocks_reveal_is_named(stand_ins, cameras, command, tmp_path):
+    for second in (0, 1):
+        write_video(tmp_path / f"yard/20260314_09300{second}.mp4", walk([(second, 0, 0)], 4))
+    reid_pipeline.run(cameras=cameras("cameras: [{id: yard, source: yard, clock: none}]"), out=tmp_path / "run")
+    errors = command("link", tmp_path / "run", "--cameras", cameras("cameras: [{id: yard, source: yard}]"))[2]
+    assert "093001.mp4 overlap" in errors
+
+
 def test_a_zone_gives_local_names_their_offset(stand_ins, cameras, tmp_path):
     write_video(tmp_path / "site/yard/20260714_093000.mp4", walk([], 1))
     run = reid_pipeline.run(tmp_path / "site", out=tmp_path / "run").folder
