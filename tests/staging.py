@@ -72,10 +72,12 @@ class ColourEmbedder:
 
 
 def use_stand_ins(set_attribute=setattr):
+    from reid_pipeline import preview
     from reid_pipeline.pipeline import run
 
     detector = BlockDetector()
     set_attribute(run, "load_detector", lambda *_: detector)
+    set_attribute(preview, "load_detector", lambda *_: detector)
     set_attribute(run, "Embedder", lambda *_: ColourEmbedder())
     return detector
 

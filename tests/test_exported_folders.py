@@ -108,7 +108,7 @@ def test_init_keeps_any_folder_name(tmp_path_factory, name):
     assert site.cameras == site_from_folder(folder).cameras
 
 
-def test_check_shows_each_camera_and_names_bad_files(command, export, tmp_path):
+def test_check_shows_each_camera_and_names_bad_files(stand_ins, command, export, tmp_path):
     shutil.copytree(export, tmp_path / "site")
     (tmp_path / "site/<b>.mp4").touch()
     for _ in range(2):
@@ -121,7 +121,7 @@ def test_check_shows_each_camera_and_names_bad_files(command, export, tmp_path):
     assert "exists" in command("check", export, "--to", tmp_path / "site/<b>.mp4")[2]
 
 
-def test_check_names_a_live_camera_that_is_down_and_not_its_password(command, tmp_path):
+def test_check_names_a_live_camera_that_is_down_and_not_its_password(stand_ins, command, tmp_path):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         (tmp_path / "c.yaml").write_text(

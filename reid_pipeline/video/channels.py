@@ -7,6 +7,7 @@ from itertools import pairwise
 from reid_pipeline.video.name_numbers import drop_running_numbers
 from reid_pipeline.video.name_stamps import TIME
 from reid_pipeline.video.name_words import (
+    CAUSES,
     KINDS,
     MEDIA_WORDS,
     SIDES,
@@ -76,10 +77,18 @@ def _merge_kinds(files: Sequence[NamedFile]) -> None:
         # VID and MOV, with nothing else, may be two phones.
         has_cause = any(token.in_name and token.text not in MEDIA_WORDS for _, own in group for token in own)
         differ = (named or has_cause) and len({texts(file.name) for file, _ in group}) > 1
+        differ = differ and not _causes_run_side_by_side([file for file, _ in group])
         for file, own in group:
             gone = [token for token in own if differ or not token.in_name or (named and file.names_a_side)]
             file.drop(gone)
             file.lesser_copy |= not SMALL_STREAMS.isdisjoint(texts(gone))
+
+
+def _causes_run_side_by_side(files: list[NamedFile]) -> bool:
+    """Then the words are part of the cameras' names, as in vehicle_gate and person_gate."""
+    caused = [(file, {token.text for token in file.name} & CAUSES) for file in in_time(files)]
+    changes = [(one, other) for (one, a), (other, b) in pairwise(caused) if a and b and a != b]
+    return sum(map(start_together, changes)) > len(changes) / 4
 
 
 def _merge_endings(group: list[NamedFile]) -> None:

@@ -23,13 +23,13 @@ MEDIA_WORDS = _words(
     "video videos vid movie movies mov clip clips rec record records recording recordings footage file files media "
     "dcim dav img export exports download downloads archive backup"
 )
-_CAUSES = _words(
+CAUSES = _words(
     "normal continuous cont regular timer timed schedule scheduled loop recent saved sentry manual locked protected ro "
     "event events evt motion alarm alarms alert alerts detection ding "
-    "person human people face vehicle animal pet package sound pir intrusion linecrossing mdalarm"
+    "person human people face vehicle car truck bicycle animal pet dog cat package sound pir intrusion linecrossing mdalarm"
 )
 STATES = _words("open tmp temp partial incomplete copy remux remuxed converted mainstream")
-KINDS = MEDIA_WORDS | SMALL_STREAMS | _CAUSES | STATES
+KINDS = MEDIA_WORDS | SMALL_STREAMS | CAUSES | STATES
 """These say why or how something was recorded, and not by which camera."""
 VEHICLE_KINDS = _words("parking park emergency emr sos impact incident lapse timelapse no ev pa la n e p m")
 """Kinds only beside one of `SIDES`, since a building may have a camera called "parking"."""

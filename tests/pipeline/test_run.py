@@ -38,7 +38,8 @@ def test_a_still_empty_view_is_looked_at_once(stand_ins, tmp_path):
 
 
 def test_someone_who_stands_still_is_followed_and_stored_in_pieces(stand_ins, tmp_path):
-    write_video(tmp_path / "site/a.mp4", walk([(0, 0, 0.0)], 50, crossing_s=1e6))
+    walking_in = walk([(0, 0, 0.0)], 2)
+    write_video(tmp_path / "site/a.mp4", walking_in + walking_in[-1:] * 480)
     [person] = reid_pipeline.run(tmp_path / "site", out=tmp_path / "run").results.people
     assert [round(sighting.duration_s) for sighting in person.sightings] == [50]
     with open_store(tmp_path / "run") as store:

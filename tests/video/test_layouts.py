@@ -49,6 +49,14 @@ dock_20240310_0900-1000.mp4 | dock | 2024-03-10 09:00
 dock_20240310_1000-1100.mp4 | dock | 2024-03-10 10:00
 till_20240310_235900_000100.mp4 | till | 2024-03-10 23:59
 
+# words for a recording's cause, in the names of cameras that run side by side
+vehicle_gate_20240310_134100.mp4 | vehicle_gate | 2024-03-10 13:41
+person_gate_20240310_134100.mp4 | person_gate | 2024-03-10 13:41
+
+# what set off an event
+Garage_20240310_134100_car.mp4 | Garage | 2024-03-10 13:41
+Garage_20240310_154100_dog.mp4 | Garage | 2024-03-10 15:41
+
 # Tapo
 1710078095-1710078099.mp4 | site | 2024-03-10 13:41:35Z
 1710078099-1710078103.mp4 | site | 2024-03-10 13:41:39Z

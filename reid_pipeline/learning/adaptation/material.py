@@ -12,6 +12,7 @@ from reid_pipeline.gallery.linking.knowledge import ignored
 from reid_pipeline.gallery.linking.projection import fit_projection
 from reid_pipeline.gallery.linking.reels import Reels
 from reid_pipeline.gallery.observations import Observations, read_observations
+from reid_pipeline.gallery.results import still_tracklets
 from reid_pipeline.gallery.rulings import SAME
 from reid_pipeline.gallery.store import Store
 from reid_pipeline.geometry import unit
@@ -47,7 +48,8 @@ class Material:
     def read(cls, store: Store, most_crops: int, until_s: float) -> "Material":
         """No more video is opened after `until_s`, on the monotonic clock."""
         seen = read_observations(store)
-        if not len(seen) or not len(seen := seen.only(~ignored(seen, store.site) & ~seen.infrared)):
+        unsuited = seen.infrared | np.isin(seen.ids, still_tracklets(store))
+        if not len(seen) or not len(seen := seen.only(~ignored(seen, store.site) & ~unsuited)):
             raise ReidError(f"{store.folder} holds nobody who was seen in colour, so there is nothing to adapt to")
         start_s = Reels(seen).start_s
         stretches, stretch = np.unique(start_s // STRETCH_S, return_inverse=True)
