@@ -121,7 +121,7 @@ def reembed(
 
     An interruption leaves the run as it was, and the same call carries on. `precision` is the run's own unless given.
     """
-    from reid_pipeline.learning.reembed import moved_gallery
+    from reid_pipeline.pipeline.reembed import moved_gallery
 
     with moved_gallery(_path(run), embedder, device, precision, progress) as store:
         return Run(store.folder, _report(store))

@@ -26,7 +26,8 @@ MEDIA_WORDS = _words(
 CAUSES = _words(
     "normal continuous cont regular timer timed schedule scheduled loop recent saved sentry manual locked protected ro "
     "event events evt motion alarm alarms alert alerts detection ding "
-    "person human people face vehicle car truck bicycle animal pet dog cat package sound pir intrusion linecrossing mdalarm"
+    "person human people face vehicle car truck bicycle animal pet dog cat package "
+    "sound pir intrusion linecrossing mdalarm"
 )
 STATES = _words("open tmp temp partial incomplete copy remux remuxed converted mainstream")
 KINDS = MEDIA_WORDS | SMALL_STREAMS | CAUSES | STATES

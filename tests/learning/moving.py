@@ -4,8 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from reid_pipeline.learning import reembed
-from reid_pipeline.pipeline import run
+from reid_pipeline.pipeline import reembed, run
 from reid_pipeline.records import ModelRecord
 from reid_pipeline.search import models
 from tests.staging import ColourEmbedder, use_stand_ins

@@ -20,7 +20,7 @@ import reid_pipeline
 from reid_pipeline import ReidError
 from reid_pipeline.gallery import audit, decisions
 from reid_pipeline.gallery.store import open_store
-from reid_pipeline.learning import reembed, reembed_tables
+from reid_pipeline.pipeline import reembed, reembed_tables
 from reid_pipeline.review.desk import Desk
 from reid_pipeline.review.server import serving
 from reid_pipeline.search import index
@@ -36,7 +36,7 @@ import itertools, os, shutil, signal, sys
 from sqlalchemy import Engine, event
 from tests.learning.moving import use_two_embedders
 import reid_pipeline
-from reid_pipeline.learning import reembed
+from reid_pipeline.pipeline import reembed
 from reid_pipeline.search import index
 
 use_two_embedders()

@@ -17,7 +17,7 @@ from reid_pipeline.gallery.index_files import delete_index, index_lock
 from reid_pipeline.gallery.linking.gallery import adopt, form_opinion
 from reid_pipeline.gallery.rulings import DIFFERENT, SAME, names, read_rulings
 from reid_pipeline.gallery.store import BusyStoreError, Store, open_store
-from reid_pipeline.learning import reembed_tables as tables
+from reid_pipeline.pipeline import reembed_tables as tables
 from reid_pipeline.pipeline.observe import embed_crops
 from reid_pipeline.pipeline.progress import progress_display
 from reid_pipeline.records import STEP, Crop, ModelRecord, Tracklet
