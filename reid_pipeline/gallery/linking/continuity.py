@@ -37,7 +37,7 @@ def continuations(seen: Observations, reels: Reels) -> tuple[Ints, Ints, Floats]
     heading = (end_speed[before] + start_speed[after]) * (hidden_s / speeds.clip(1))[:, None]
     spread = PLACE_SPREAD + np.where(speeds, PLACE_SPREAD_PER_S, UNKNOWN_SPEED_SPREAD) * hidden_s
     error = (((start[after, :2] - end[before, :2] - heading) / height) ** 2).sum(1) / spread**2
-    error += (speeds == 2) * (((start_speed[after] - end_speed[before]) / height) ** 2).sum(1) / SPEED_SPREAD**2
+    error += (((start_speed[after] - end_speed[before]) / height) ** 2).sum(1) / SPEED_SPREAD**2
     error += np.log(start[after, 3] / end[before, 3]) ** 2 / HEIGHT_SPREAD**2
     odds = PERFECT_ODDS - 4.5 * np.log1p(error / 4) - 2 * np.log(spread / PLACE_SPREAD)
 

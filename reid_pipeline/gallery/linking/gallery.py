@@ -185,7 +185,9 @@ def _glimpses(seen: Observations, group: Ints) -> np.ndarray:
     # At a low rate, much of a stay lies before its first detection and after its last.
     stay_s = (seen.end_s - seen.start_s) * speed_up + unseen_s
     weight, duration_s = np.bincount(group, seen.weight), np.bincount(group, stay_s)
-    return ((weight < USABLE_WEIGHT) & (duration_s < LONGEST_GLIMPSE_S))[group]
+    # So is one detection that the tracker took for part of a longer track, and that looks could not place.
+    stray = (np.bincount(group, np.diff(seen.bounds))[group] == 1) & (np.bincount(seen.track)[seen.track] > 1)
+    return stray | ((weight < USABLE_WEIGHT) & (duration_s < LONGEST_GLIMPSE_S))[group]
 
 
 def _link_rows(seen: Observations, verdicts: Verdicts, confident: bool) -> list[dict[str, Any]]:

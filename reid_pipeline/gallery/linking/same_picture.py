@@ -49,8 +49,8 @@ def _detail(picture: Picture, part: Floats, size: tuple[int, int]) -> Floats:
     box = picture.box.round().reshape(2, 2)
     corners = (part.reshape(2, 2) - box[0]) * picture.grey.shape[::-1] / (box[1] - box[0])
     x0, y0, x1, y1 = corners.round().astype(int).ravel()
-    grey = picture.grey[max(min(y0, y1 - 1), 0) : max(y1, 1), max(min(x0, x1 - 1), 0) : max(x1, 1)]
-    grey = cv2.resize(grey, size, interpolation=cv2.INTER_AREA)
+    pixels = picture.grey[max(min(y0, y1 - 1), 0) : max(y1, 1), max(min(x0, x1 - 1), 0) : max(x1, 1)]
+    grey = cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
     edges = _blurred(grey, FINE_BLUR) - _blurred(grey, COARSE_BLUR)
     return edges / np.sqrt(_blurred(edges**2, 2 * COARSE_BLUR) + FAINT_LEVELS**2)
 
