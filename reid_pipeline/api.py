@@ -97,6 +97,7 @@ def link(run: PathLike, *, cameras: PathLike | None = None) -> Run:
     rest.
     """
     from reid_pipeline.gallery.erasing import expire
+    from reid_pipeline.gallery.kept_people import release_people
     from reid_pipeline.gallery.linking.gallery import link_gallery
 
     with open_store(_path(run), write=True) as store:
@@ -107,6 +108,7 @@ def link(run: PathLike, *, cameras: PathLike | None = None) -> Run:
 
             not_applied = apply_site(store, *load_site(None, cameras))
         expire(store)
+        release_people(store)
         link_gallery(store)
         linked = Run(store.folder, _report(store), not_applied=tuple(not_applied))
     for message in not_applied:

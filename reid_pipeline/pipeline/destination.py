@@ -12,7 +12,9 @@ from reid_pipeline.errors import ReidError
 from reid_pipeline.gallery.recordings import cameras_with_frames
 from reid_pipeline.gallery.store import DATABASE, Store, open_store
 from reid_pipeline.pipeline.camera_ids import with_earlier_ids
+from reid_pipeline.pipeline.reembed import follow_bundled_weights
 from reid_pipeline.records import ModelRecord
+from reid_pipeline.reid.catalog import replaces
 from reid_pipeline.settings import Camera, Site
 
 log = logging.getLogger(__name__)
@@ -61,12 +63,17 @@ class Destination:
         return name
 
     @contextmanager
-    def open(self, site: Site, models: Models) -> Iterator[Store]:
+    def open(self, site: Site, models: Models, device: str, progress: bool) -> Iterator[Store]:
         if self.add and not (self.out and _is_a_run(self.out)):
             raise ReidError("--add needs an --out that holds a run")
         folder = self._folder(site, models)
         if not _is_free_or_a_run(folder):
             raise ReidError(f"{folder} is neither empty nor a run, and a run overwrites nothing: choose another --out")
+        if _is_a_run(folder):
+            with open_store(folder, create=True) as store:
+                carries_on = not self._objection(store, site, models)
+            if carries_on:
+                follow_bundled_weights(folder, site.analysis.embedder, device, progress)
         with open_store(folder, create=True) as store:
             if objection := self._objection(store, site, models) or _other_embedder(store, site, models["embedder"]):
                 raise ReidError(f"{folder} {objection}")
@@ -110,7 +117,8 @@ class Destination:
                 former = store.fact("former_embedders", [])
                 if named:
                     # Former weights lead here too, to be refused, or an old command would start all over in silence.
-                    if models["embedder"].fingerprint in (*former, store.fact("models")["embedder"]["fingerprint"]):
+                    known = (*former, store.fact("models")["embedder"]["fingerprint"])
+                    if models["embedder"].fingerprint in known or replaces(site.analysis.embedder, known[-1]):
                         return folder
                 elif former or not store.site.analysis.embedder:
                     return folder

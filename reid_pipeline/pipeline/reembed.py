@@ -14,6 +14,7 @@ from reid_pipeline.errors import ReidError
 from reid_pipeline.gallery import audit, schema
 from reid_pipeline.gallery.crops import read_crops
 from reid_pipeline.gallery.index_files import delete_index, index_lock
+from reid_pipeline.gallery.kept_people import keep_people, release_people
 from reid_pipeline.gallery.linking.gallery import adopt, form_opinion
 from reid_pipeline.gallery.rulings import DIFFERENT, SAME, names, read_rulings
 from reid_pipeline.gallery.store import BusyStoreError, Store, open_store
@@ -21,6 +22,7 @@ from reid_pipeline.pipeline import reembed_tables as tables
 from reid_pipeline.pipeline.observe import embed_crops
 from reid_pipeline.pipeline.progress import progress_display
 from reid_pipeline.records import STEP, Crop, ModelRecord, Tracklet
+from reid_pipeline.reid.catalog import replaces
 from reid_pipeline.reid.embedder import Embedder
 from reid_pipeline.settings import Analysis
 
@@ -45,16 +47,47 @@ def moved_gallery(
             _keep_location(store, analysis)
             store.commit()
         else:
-            if analysis.embed_frames == "all":
-                log.warning("This run embedded every frame, but only its few stored crops can be embedded again.")
-            details = {"former": earlier, "embedder": embedder.record.fingerprint}
-            audit.record(folder, "reembed_started", **details)
-            _embed_all(store, embedder, progress)
-            _link_and_switch(store, embedder.record, analysis)
-            audit.record(folder, "reembed", **details)
+            with _embedded_again(store, embedder, progress):
+                _link_and_switch(store, embedder.record, analysis)
         with open_store(folder) as reader:
             yield reader
         tables.clear_up(store)
+
+
+def follow_bundled_weights(folder: Path, named: str | Path | None, device: str, progress: bool) -> None:
+    """If an update has replaced the bundled weights that made a gallery, move it to today's, with the same people."""
+
+    def is_outdated(store: Store) -> bool:
+        models = store.fact("models")
+        return bool(models) and replaces(named or store.site.analysis.embedder, models["embedder"]["fingerprint"])
+
+    with open_store(folder) as reader:
+        if not is_outdated(reader):
+            return
+    with open_store(folder, write=True) as store:
+        if not is_outdated(store):
+            return
+        log.info("%s was made with an earlier release's weights, so its crops are embedded again, once.", folder)
+        analysis = store.site.analysis.overridden(embedder=named)
+        precision = "auto" if analysis.precision == "fp16" and device == "cpu" else analysis.precision
+        embedder = Embedder(analysis.embedder, device, precision)
+        with _embedded_again(store, embedder, progress), index_lock(folder):
+            _switch(store, embedder.record, analysis)
+            keep_people(store)
+            store.commit()
+        tables.clear_up(store)
+
+
+@contextmanager
+def _embedded_again(store: Store, embedder: Embedder, progress: bool) -> Iterator[None]:
+    """Within this the new embeddings are ready to take over."""
+    if store.site.analysis.embed_frames == "all":
+        log.warning("This run embedded every frame, but only its few stored crops can be embedded again.")
+    details = {"former": store.fact("models")["embedder"]["fingerprint"], "embedder": embedder.record.fingerprint}
+    audit.record(store.folder, "reembed_started", **details)
+    _embed_all(store, embedder, progress)
+    yield
+    audit.record(store.folder, "reembed", **details)
 
 
 @contextmanager
@@ -127,12 +160,10 @@ def _link_and_switch(store: Store, embedder: ModelRecord, analysis: Analysis) ->
         with index_lock(store.folder):
             if read_rulings(store, SAME + DIFFERENT) == rulings:
                 named = names(store)
-                tables.switch(store)
-                _keep_record(store, embedder)
-                _keep_location(store, analysis)
+                _note_former(store)
+                _switch(store, embedder, analysis)
                 adopt(store, opinion)
                 shown = set(names(store).values())
-                delete_index(store.folder)  # First, so that no crash leaves it beside the new embeddings.
                 store.commit()
                 break
             store.commit()
@@ -142,10 +173,22 @@ def _link_and_switch(store: Store, embedder: ModelRecord, analysis: Analysis) ->
             log.warning("Person %d, '%s', is now linked to someone with another name: check them.", person, name)
 
 
+def _switch(store: Store, embedder: ModelRecord, analysis: Analysis) -> None:
+    """The caller holds the index's lock, and commits."""
+    tables.switch(store)
+    _keep_record(store, embedder)
+    _keep_location(store, analysis)
+    delete_index(store.folder)  # Before the commit, so that no crash leaves it beside the new embeddings.
+
+
+def _note_former(store: Store) -> None:
+    former = store.fact("models")["embedder"]["fingerprint"]
+    store.set_fact("former_embedders", [*store.fact("former_embedders", []), former])
+
+
 def _keep_record(store: Store, embedder: ModelRecord) -> None:
-    models = store.fact("models")
-    store.set_fact("former_embedders", [*store.fact("former_embedders", []), models["embedder"]["fingerprint"]])
-    store.set_fact("models", models | {"embedder": asdict(replace(embedder, note=NOTE))})
+    store.set_fact("models", store.fact("models") | {"embedder": asdict(replace(embedder, note=NOTE))})
+    release_people(store)
 
 
 def _keep_location(store: Store, analysis: Analysis) -> None:

@@ -57,7 +57,7 @@ def observed_site(site: Site, destination: Destination, controls: Controls) -> I
         raise ReidError("events, metrics and a watch list are for runs with a live camera, and this one has none")
     with (
         _networks(site, destination, controls.ray, live=bool(addresses)) as (detector, embedder, models, cluster),
-        destination.open(site, models) as store,
+        destination.open(site, models, embedder.record.device, controls.progress) as store,
     ):
         intake = Intake(store, found)
         store.commit()

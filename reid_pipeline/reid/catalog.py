@@ -4,11 +4,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from reid_pipeline.errors import ReidError
-from reid_pipeline.runtime.weights import cached_download, download
+from reid_pipeline.runtime.weights import cached_download, download, file_sha256
 
 DEFAULT, LIGHT = "default", "light"
 BUNDLED_WEIGHTS = Path(__file__).parent / "weights" / "agw-r50.safetensors"
 LIGHT_WEIGHTS = BUNDLED_WEIGHTS.with_name("agw-r50-light.safetensors")
+REPLACED = {
+    "640ec224fe0adf146f2dc389a77e9300d61caa1d6e32b98b0c1704d95efd9bfb": DEFAULT,
+    "f240f720a1c0e3b3dcf38fc4d996b5ef8f41aa526a512ead1983ea9a2020b36c": LIGHT,
+}
+"""The SHA-256 of each file that an earlier release bundled, and its name."""
 
 
 @dataclass(frozen=True)
@@ -105,6 +110,14 @@ def list_models() -> list[Listing]:
         status = f"{place}, untested" if model.sha256 else f"{place}, untested, no checksum"
         listings.append(Listing(name, model.trained_on, model.rank1, model.mean_ap, status))
     return listings
+
+
+def replaces(name_or_path: str | Path | None, fingerprint: str) -> bool:
+    """Whether this means the bundled weights that have taken the place of those with that fingerprint."""
+    if not (name := REPLACED.get(fingerprint)):
+        return False
+    path = resolve_embedder(name)
+    return str(name_or_path or DEFAULT) in (name, str(path)) and file_sha256(path) != fingerprint
 
 
 def resolve_embedder(name_or_path: str | Path | None) -> Path:

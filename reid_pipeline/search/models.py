@@ -1,14 +1,19 @@
 """The networks that a run was made with, loaded when they are first needed."""
 
+import sys
 import threading
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from reid_pipeline.detectors.base import Detector
 from reid_pipeline.detectors.catalog import FALLBACK, load_detector
 from reid_pipeline.errors import ReidError
-from reid_pipeline.gallery.store import Store, open_store
+from reid_pipeline.gallery.database import is_read_only
+from reid_pipeline.gallery.store import BusyStoreError, Store, open_store
+from reid_pipeline.pipeline.reembed import follow_bundled_weights
 from reid_pipeline.records import Floats, ModelRecord, Pixels
+from reid_pipeline.reid.catalog import replaces
 from reid_pipeline.reid.embedder import Embedder
 from reid_pipeline.trackers.infrared import is_monochrome
 
@@ -21,6 +26,9 @@ class RunModels:
     def __init__(self, folder: Path, embedder: str | Path | None = None, detector: str | Path | None = None) -> None:
         """`embedder` and `detector` say where the run's weights are now."""
         self._folder = folder
+        if not is_read_only(folder):
+            with suppress(BusyStoreError):  # Searching by a person needs no network, and `_check` tells the others.
+                follow_bundled_weights(folder, embedder, "auto", progress=sys.stderr.isatty())
         with open_store(folder) as store:
             analysis, self._records = store.site.analysis, store.fact("models")
         fell_back = FALLBACK if self._records["detector"]["name"] == FALLBACK else None
@@ -51,6 +59,11 @@ class RunModels:
 
     def _check(self, role: str, loaded: ModelRecord) -> None:
         own = self._records[role]
+        if role == "embedder" and replaces(self._names[0], own["fingerprint"]):
+            raise ReidError(
+                f"{self._folder} was made with an earlier release's weights and must be embedded again, but it is "
+                "read-only or in use: stop what is writing to it, or search a copy"
+            )
         if loaded.fingerprint != own["fingerprint"]:
             raise ReidError(f"{loaded.name} is not the {role} that made this run: name its {own['name']} with --{role}")
 

@@ -10,6 +10,7 @@ import numpy as np
 from sqlalchemy import and_, bindparam, delete, func, insert, or_, select, update
 
 from reid_pipeline.gallery import schema
+from reid_pipeline.gallery.kept_people import kept_links, kept_people
 from reid_pipeline.gallery.linking.identities import assign_ids
 from reid_pipeline.gallery.linking.knowledge import ignored
 from reid_pipeline.gallery.linking.linker import Linked, Linker
@@ -83,8 +84,9 @@ def link_embedded(
     whole = [a for a, _ in ruled_rows(store, seen, DIFFERENT)] + [b for _, b in ruled_rows(store, seen, ["reject"])]
     same += [pair for rows in whole for pair in pairwise(rows)]
     different = [pair for a, b in ruled_rows(store, seen, DIFFERENT) for pair in product(a, b)]
-    keys = (keys_of(*np.array(pairs, int).reshape(-1, 2).T).tolist() for pairs in (same, different))
-    return Linker(seen, vectors, damping, store.site, two_stream, without, *keys).link()
+    joined, parted = (keys_of(*np.array(pairs, int).reshape(-1, 2).T).tolist() for pairs in (same, different))
+    kept = kept_people(store, seen.ids)
+    return Linker(seen, vectors, damping, store.site, two_stream, without, joined, parted, kept).link()
 
 
 def ruled_rows(store: Store, seen: Observations, kinds: Collection[str]) -> list[tuple[list[int], list[int]]]:
@@ -111,7 +113,7 @@ def adopt(store: Store, opinion: Opinion) -> Changes:
     if linked is None:
         return Changes([], {})
     group = linked.merged.group
-    is_person = ~_glimpses(seen, group)
+    is_person = ~_glimpses(seen, group) | np.isin(group, group[linked.kept])
     ids, leaders = assign_ids(store, seen, group, is_person, earlier)
     rows = [
         {"tracklet": key, "person": ids.get(each), "glimpse": None if each in ids else int(seen.ids[each])}
@@ -122,6 +124,8 @@ def adopt(store: Store, opinion: Opinion) -> Changes:
         first, second = rows_of(verdicts.candidates["origin"])
         if rows := _link_rows(seen, verdicts[is_person[first] & is_person[second]], confident):
             store.db.execute(insert(links), rows)
+    if rows := kept_links(store, set(seen.ids[linked.kept].tolist())):
+        store.db.execute(insert(links), rows)
     for a, b in ruled_rows(store, seen, SAME):
         if a and b:
             store.db.execute(insert(links), decided_link(int(seen.ids[a[0]]), int(seen.ids[b[0]])))

@@ -3,7 +3,7 @@
 import logging
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
@@ -34,6 +34,8 @@ CUES = ("camera bias", "pose", "motion", "rivals", "traffic", "travel time", "pl
 class Linked:
     merged: Merged
     overlaps: list[Overlap]
+    kept: np.ndarray
+    """Whether each tracklet stayed with its kept person."""
 
 
 class Linker:
@@ -49,8 +51,9 @@ class Linker:
         without: Collection[str] = (),
         same: Sequence[int] = (),
         different: Sequence[int] = (),
+        kept: Ints | None = None,
     ) -> None:
-        """`same` and `different` are the keys of pairs that an analyst ruled on."""
+        """`same` and `different` are the keys of pairs that an analyst ruled on. `kept` is as in `Rules`."""
         self._seen, self._without = seen, without
         self._reels = Reels(seen)
         self._knowledge = Knowledge(site, self._reels)
@@ -58,7 +61,11 @@ class Linker:
         damping = np.eye(len(damping), dtype=np.float32) if "pose" in without else damping
         self._looks = calibrate(seen, vectors, damping, rows_of(together), "camera bias" not in without)
         apart = distinct(np.concatenate([together, self._knowledge.too_quick(), np.array(different, np.int64)]))
-        self._rules = Rules(seen.camera, apart, compares_infrared, "rivals" not in without, np.array(same, np.int64))
+        kept = np.zeros(len(seen), int) if kept is None else kept
+        one, other = (kept[rows] for rows in rows_of(apart))
+        kept = np.where(np.isin(kept, one[one == other]), 0, kept)  # Whoever cannot be one person is linked anew.
+        ruled_same = np.array(same, np.int64)
+        self._rules = Rules(seen.camera, apart, compares_infrared, "rivals" not in without, ruled_same, kept)
         before, after, odds = continuations(seen, self._reels)
         used = slice(0 if "motion" in without else None)
         self._moving, self._moving_odds = keys_of(before, after)[used], odds[used]
@@ -67,12 +74,13 @@ class Linker:
         seen = self._seen
         candidates = self._candidates([])
         candidates["prior"] = -50  # Nothing but motion may join anything yet.
-        passages = traffic.Passages.from_groups(self._merge(candidates).group, self._reels, seen.weight)
+        moved = self._merge(candidates, replace(self._rules, kept=np.zeros(len(seen), int)))
+        passages = traffic.Passages.from_groups(moved.group, self._reels, seen.weight)
 
         alike = self._alike(passages)
         candidates = self._candidates([alike])
         candidates["prior"] = traffic.first_priors(seen.camera, passages, candidates["key"])
-        draft = self._merge(candidates)
+        draft = self._merge(candidates, self._rules)
 
         prints = Footprints(seen, self._reels)
         overlaps = [] if "place" in self._without else self._find_overlaps(prints, draft)
@@ -90,10 +98,10 @@ class Linker:
                 candidates["time"] = self._knowledge.with_usual_times(learned, passages, keys)
             looks = lenient_toward(self._looks, seen.camera, self._unlinked_cameras(draft))
             draft = merge(looks, candidates, self._rules, returns)
-        return Linked(draft, overlaps)
+        return Linked(draft, overlaps, self._rules.kept > 0)
 
-    def _merge(self, candidates: np.ndarray) -> Merged:
-        return merge(self._looks, candidates, self._rules, traffic.FIRST_GUESS_RETURNS)
+    def _merge(self, candidates: np.ndarray, rules: Rules) -> Merged:
+        return merge(self._looks, candidates, rules, traffic.FIRST_GUESS_RETURNS)
 
     def _unlinked_cameras(self, draft: Merged) -> Ints:
         first, second = (self._seen.camera[rows] for rows in rows_of(draft.confident.candidates["origin"]))

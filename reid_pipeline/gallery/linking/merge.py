@@ -73,6 +73,8 @@ class Rules:
     weighs_rivals: bool
     together: Ints
     """Keys of the pairs that an analyst found to be one person."""
+    kept: Ints
+    """For each tracklet, a number that it shares with the rest of a person who is to stay as they are, or 0."""
 
 
 @dataclass(frozen=True)
@@ -111,9 +113,11 @@ class _Merger:
         # One bit for each camera that saw the group.
         self._cameras = np.zeros((len(camera), camera.max() // 64 + 1), np.uint64)
         self._cameras[self._group, camera // 64] = np.uint64(1) << (camera % 64).astype(np.uint64)
+        self._is_kept = rules.kept > 0
         self._open = self._scored(candidates[~among(candidates["key"], self._apart)])
 
     def run(self) -> Merged:
+        self._join_kept_people()
         for pair in zip(*rows_of(self._rules.together), strict=True):
             if len(groups := np.unique(self._group[list(pair)])) == 2:
                 self._join(groups[:1], groups[1:])
@@ -129,9 +133,18 @@ class _Merger:
         confident = Verdicts(*map(np.concatenate, parts))
         return Merged(self._group, confident, possible[possible.probability >= POSSIBLE], self._open, odds)
 
+    def _join_kept_people(self) -> None:
+        """Each round joins a person's groups in pairs."""
+        person = self._rules.kept
+        rows = np.flatnonzero(person)[np.argsort(person[person > 0], kind="stable")]
+        while (second := (np.arange(len(rows)) - np.searchsorted(person[rows], person[rows])) % 2 == 1).any():
+            self._join(rows[np.flatnonzero(second) - 1], rows[second])
+            rows = rows[~second]
+
     def _next_merges(self, least_odds: float) -> Verdicts:
         odds = self._odds(self._open)
         rows = np.flatnonzero(odds >= least_odds)
+        rows = rows[~np.logical_and(*(self._is_kept[each] for each in rows_of(self._open["key"][rows])))]
         while True:
             # Mutual best candidates. One that its rivals hold back makes way for the next best.
             twice = np.repeat(rows, 2)
@@ -177,6 +190,7 @@ class _Merger:
     def _join(self, kept: Ints, gone: Ints) -> None:
         self._looks.absorb(kept, gone)
         self._cameras[kept] |= self._cameras[gone]
+        self._is_kept[kept] |= self._is_kept[gone]
         renamed = np.arange(len(self._group))
         renamed[gone] = kept
         self._group = renamed[self._group]

@@ -19,6 +19,7 @@ from reid_pipeline.learning.adaptation.material import Material
 from reid_pipeline.learning.adaptation.tuning import tune
 from reid_pipeline.pairs import best_of_each
 from reid_pipeline.pipeline.progress import progress_display
+from reid_pipeline.pipeline.reembed import follow_bundled_weights
 from reid_pipeline.records import Floats, Pixels
 from reid_pipeline.reid.catalog import resolve_embedder
 from reid_pipeline.reid.checkpoints import load_model, save_model
@@ -80,6 +81,7 @@ def adapt(
         raise ReidError(f"minutes should be from {LEAST_MINUTES} to {MOST_MINUTES}, not {minutes:g}")
     until_s, folder = time.monotonic() + 60 * minutes, Path(run).expanduser()
     with new_file(Path(to).expanduser(), (".safetensors",), overwrite) as draft:
+        follow_bundled_weights(folder, embedder, device, progress)
         with open_store(folder) as store:
             material = Material.read(
                 store, min(round(CROPS_PER_MINUTE * minutes), MOST_CROPS), until_s - 60 * minutes * (1 - READING_SHARE)
