@@ -22,6 +22,10 @@ class Detector(Protocol):
         """The people in RGB images of one size, with boxes in those images' pixels."""
 
 
+def scores_from_logits(logits: Floats) -> Floats:
+    return 0.5 + 0.5 * np.tanh(logits / 2)
+
+
 def without_duplicates(boxes: Floats, scores: Floats, size: tuple[int, ...]) -> Detections:
     """Clip to an image of `size` (height, width) and keep the best of each heap of boxes, best first."""
     boxes = boxes.clip(0, [size[1], size[0]] * 2).astype(np.float32)

@@ -6,11 +6,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from reid_pipeline.detectors.base import Detector
+from reid_pipeline.detectors.detr import WEIGHTS, DetrDetector, is_coco_detr
 from reid_pipeline.detectors.hugging_face import HuggingFaceDetector
 from reid_pipeline.detectors.yolo import YoloDetector
 from reid_pipeline.errors import ReidError
 from reid_pipeline.runtime.network import choose_device
-from reid_pipeline.runtime.weights import DownloadError, download
+from reid_pipeline.runtime.weights import DownloadError, download, hub_file
 
 log = logging.getLogger(__name__)
 
@@ -29,25 +30,30 @@ def load_detector(name_or_path: str | Path | None = None, device: str = "auto", 
     if path.is_file():
         return YoloDetector(path, device, precision)
     if path.is_dir():
-        return HuggingFaceDetector(str(path), device, precision)
+        return _load_from_transformers(str(path), device, precision)
     if yolo := _YOLO_NAME.fullmatch(name):
         release = "v8.4.0" if yolo[2] == "26" else "v8.3.0"
         url = f"https://github.com/ultralytics/assets/releases/download/{release}/{yolo[1]}.pt"
         return YoloDetector(download(url, None), device, precision)
     if _HUB_NAME.fullmatch(name) and path.suffix != ".pt":
-        return HuggingFaceDetector(name, device, precision)
+        return _load_from_transformers(name, device, precision)
     raise ReidError(f"the detector {name} is not a file or folder, nor a name such as {DEFAULT} or {FALLBACK}")
+
+
+def _load_from_transformers(source: str, device: str, precision: str) -> Detector:
+    return (DetrDetector if is_coco_detr(source) else HuggingFaceDetector)(source, device, precision)
 
 
 def _load_default(device: str, precision: str) -> Detector:
     try:
         return load_detector(DEFAULT, device, precision)
     except DownloadError as failure:
+        note = f"{DEFAULT} could not be downloaded, so the detector is the slower {FALLBACK}."
+        log.warning(note)  # Before its download and conversion, which take a while.
         try:
-            detector = HuggingFaceDetector(FALLBACK, device, precision)
+            hub_file(FALLBACK, WEIGHTS)
         except DownloadError as error:
             raise ReidError(f"{failure}; {FALLBACK} is out of reach too. Name a file with --detector") from error
-    note = f"{DEFAULT} could not be downloaded, so the detector is the slower {FALLBACK}."
-    log.warning(note)
+    detector = load_detector(FALLBACK, device, precision)
     detector.record = replace(detector.record, note=note)
     return detector

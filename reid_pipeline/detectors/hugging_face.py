@@ -30,10 +30,9 @@ LEAST_SHARE_OF_USUAL_SIZE = 0.48
 
 class HuggingFaceDetector:
     def __init__(self, source: str, device: str, precision: str) -> None:
-        self.source = source
-        fingerprint = _fingerprint(source)
-        self.record = ModelRecord(source, fingerprint, device, settle_float_precision(device, precision))
-        self._preprocessing = json.loads(remembered(f"preprocessing {fingerprint}", partial(_preprocessing, source)))
+        self.source, weights = source, fingerprint(source)
+        self.record = ModelRecord(source, weights, device, settle_float_precision(device, precision))
+        self._preprocessing = json.loads(remembered(f"preprocessing {weights}", partial(_preprocessing, source)))
         self._networks: dict[tuple[int, int], Network] = {}
         self._lock = threading.Lock()
 
@@ -76,8 +75,12 @@ def _preprocessing(source: str) -> str:
     return json.dumps(describe_preprocessing(source))
 
 
-def _fingerprint(source: str) -> str:
+def config_path(source: str) -> Path:
+    return Path(source, "config.json") if Path(source).is_dir() else hub_file(source, "config.json")
+
+
+def fingerprint(source: str) -> str:
     if not Path(source).is_dir():
-        return hub_file(source, "config.json").parent.name  # The hub's cache names a snapshot after its commit.
+        return config_path(source).parent.name  # The hub's cache names a snapshot after its commit.
     files = sorted(path for path in Path(source).iterdir() if path.is_file())
     return hashlib.sha256("".join(map(file_sha256, files)).encode()).hexdigest()

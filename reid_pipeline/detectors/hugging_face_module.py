@@ -1,11 +1,14 @@
 """A transformers object detector, cut down to finding people."""
 
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from transformers import AutoImageProcessor, AutoModelForObjectDetection
-from transformers.utils import logging
+from transformers.utils.logging import set_tqdm_hook
 
 from reid_pipeline.detectors.base import PERSON_LABELS
 from reid_pipeline.errors import ReidError, first_line
@@ -37,6 +40,21 @@ class PersonQueries(nn.Module):
         return torch.cat([output.pred_boxes.float(), scores[..., self.person, None]], -1)
 
 
+class ShortDetr(PersonQueries):
+    """DETR without the last layers of its decoder. In place of the score it gives the log-odds of a person."""
+
+    def __init__(self, source: str, decoder_layers: int) -> None:
+        super().__init__(source)
+        del self.model.model.decoder.layers[decoder_layers:]
+
+    def forward(self, images: Tensor) -> Tensor:
+        output = self.model(pixel_values=images)
+        logits = output.logits.float()
+        others = torch.cat([logits[..., : self.person], logits[..., self.person + 1 :]], -1)
+        odds = logits[..., self.person] - others.logsumexp(-1)
+        return torch.cat([output.pred_boxes.float(), odds[..., None]], -1)
+
+
 def describe_preprocessing(source: str) -> dict[str, Any]:
     processor = _load(AutoImageProcessor, source)
     size = dict(processor.size)
@@ -49,9 +67,21 @@ def describe_preprocessing(source: str) -> dict[str, Any]:
 
 
 def _load(kind: Any, source: str, **options: Any) -> Any:
-    logging.set_verbosity_error()
-    logging.disable_progress_bar()
     try:
-        return kind.from_pretrained(source, trust_remote_code=False, **options)
+        with _quiet():
+            return kind.from_pretrained(source, trust_remote_code=False, **options)
     except Exception as error:
         raise ReidError(f"cannot load the detector {source}: {first_line(error)}") from error
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Transformers' own switch for progress bars cannot be undone exactly: it clears the hub client's settings."""
+    logger = logging.getLogger("transformers")
+    level, hook = logger.level, set_tqdm_hook(lambda bar, args, options: bar(*args, **options | {"disable": True}))
+    logger.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)
+        set_tqdm_hook(hook)

@@ -25,7 +25,7 @@ from tests.pipeline.ray_stand_ins import SITECUSTOMIZE
 from tests.pipeline.test_crashes import outcome
 from tests.staging import WITH_STAND_INS, walk, write_video
 
-pytestmark = pytest.mark.skipif(not find_spec("ray"), reason="needs ray")
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(not find_spec("ray"), reason="needs ray")]
 
 
 @pytest.fixture(scope="module")
