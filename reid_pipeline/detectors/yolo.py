@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import cv2
 import numpy as np
 
-from reid_pipeline.detectors.base import LEAST_SCORE, without_duplicates
+from reid_pipeline.detectors.base import LEAST_SCORE, scores_from_logits, without_duplicates
 from reid_pipeline.records import Detections, Floats, ModelRecord, Pixels
 from reid_pipeline.runtime.network import Blueprint, Quantisation, load_network
 from reid_pipeline.runtime.sample_photo import sample_scenes
@@ -76,19 +76,15 @@ def _cells(height: int, width: int, strides: tuple[int, ...]) -> Floats:
     return np.concatenate(levels)
 
 
-def _scores(logits: Floats) -> Floats:
-    return 0.5 + 0.5 * np.tanh(logits / 2)
-
-
 def _decode(output: Floats, cells: Floats, size: tuple[int, int]) -> Detections:
     if output.shape[1] > 5:  # A GPU has left the unlikely cells out.
         cells = cells[output[:, 5].astype(int)]
     likely = output[:, 4] > LEAST_LOGIT
     output, centres, strides = output[likely], cells[likely, :2], cells[likely, 2:]
     boxes = np.hstack([centres - output[:, :2] * strides, centres + output[:, 2:4] * strides])
-    return without_duplicates(boxes, _scores(output[:, 4]), size)
+    return without_duplicates(boxes, scores_from_logits(output[:, 4]), size)
 
 
 def _scores_agree(exact: list[Floats], quantised: list[Floats]) -> bool:
-    first, second = (_scores(np.stack(outputs)[..., 4]) for outputs in (exact, quantised))
+    first, second = (scores_from_logits(np.stack(outputs)[..., 4]) for outputs in (exact, quantised))
     return bool(2 * (first * second).sum() > LEAST_INT8_AGREEMENT * ((first**2).sum() + (second**2).sum()))
