@@ -3,6 +3,7 @@
 import getpass
 import json
 import logging
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
@@ -42,4 +43,9 @@ def _own_log(folder: Path) -> Path:
 def entries(run_folder: Path) -> list[dict[str, Any]]:
     path = run_folder / AUDIT_LOG
     lines = path.read_text(encoding="utf-8").splitlines() if path.exists() else []
-    return [json.loads(line) for line in lines if line.startswith("{") and line.endswith("}")]  # A crash can cut one.
+    found = []
+    for line in lines:
+        # A crash or a full disk can cut an entry short, and the next one then follows on the same line.
+        with suppress(ValueError):
+            found.append(json.loads(line[max(line.rfind('{"time": '), 0) :]))
+    return found
