@@ -42,8 +42,12 @@ def drop_unreachable(store: Store, cameras: Collection[str]) -> None:
 
 def cameras_with_frames(store: Store) -> set[str]:
     table = schema.recordings.c
-    has_tracklets = exists().where(schema.tracklets.c.recording == table.id)
-    return set(store.db.scalars(select(table.camera).where((table.frames > 0) | has_tracklets)))
+    saw_someone = exists().where(schema.tracklets.c.recording == table.id)
+    return set(store.db.scalars(select(table.camera).where((table.frames > 0) | saw_someone)))
+
+
+def has_tracklets(store: Store, key: int) -> bool:
+    return bool(store.db.scalar(select(exists().where(schema.tracklets.c.recording == key))))
 
 
 def start_text(start: datetime | None, clock_error_s: float) -> str | None:

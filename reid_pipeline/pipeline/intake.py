@@ -22,6 +22,7 @@ from reid_pipeline.gallery.recordings import (
     forget_from,
     free_name,
     gaps_within,
+    has_tracklets,
     read_gaps,
     read_rows,
     rename_rows,
@@ -186,12 +187,14 @@ class Intake:
         store.set_gaps(key, (read_gaps(store, key) if kept_s else []) + waiting)
         if not parts:
             update_row(store, key, finished=True)
+        # Stored boxes bind the rest to their turn. Where nobody was seen, no turn could be found yet.
+        is_bound = kept_s and (store.turn(key) or has_tracklets(store, key))
         for from_s, until_s in parts:
             part = replace(
                 recording,
                 from_s=max(from_s, recording.from_s),
                 until_s=min(until_s, recording.until_s),
-                rotate=store.turn(key) if kept_s else recording.rotate,
+                rotate=store.turn(key) if is_bound else recording.rotate,
                 notes=(*recording.notes, *shared.notes),
             )
             self.unfinished[part] = _Part(key, (from_s, until_s))

@@ -88,6 +88,17 @@ def test_turned_footage_gives_the_tracklets_of_upright_footage(tmp_path, detecto
         assert one.steps["box"] == pytest.approx(other.steps["box"], abs=2)
 
 
+@pytest.mark.slow
+def test_a_file_that_was_empty_until_it_grew_is_still_turned(tmp_path, detector):
+    path = write_video(tmp_path / "a.ts", lying(walk([], 12) + WALK, 90))
+    whole = path.read_bytes()
+    path.write_bytes(whole[: len(whole) // 4])
+    assert not results_of(tmp_path, {"id": "a", "source": "a.ts"}).people
+    path.write_bytes(whole)
+    results = results_of(tmp_path, {"id": "a", "source": "a.ts"})
+    assert len(results.people) == 2 and [list(each.notes) for each in results.recordings] == [[turn_note(90)]]
+
+
 @pytest.mark.parametrize("rotate", [0, 180])
 def test_the_setting_overrules(tmp_path, detector, rotate):
     _, last = observed(write_video(tmp_path / "a.mp4", lying(WALK, 90)), detector, rotate=rotate)
