@@ -91,7 +91,7 @@ class CameraFootage:
             if own_id is None and _is_copy(recording, opening, holder):
                 return Shared(shared.length_s, [(0, shared.length_s)], [holder])
             window = max(from_s + shift_s - MOST_ERROR_S, 0), opening.length_s + shift_s + MOST_ERROR_S
-            samples, held = self._contents(holder, window)
+            samples, held = self._contents(holder, window, is_new=own_id is None)
             # Stored crops are upright, while another file of the camera lies as this one does.
             turned = recording if holder.source else replace(recording, rotate=self._store.turn(holder.id))
             alignment = align(turned, samples, shift_s) if held else None
@@ -127,13 +127,16 @@ class CameraFootage:
         if former and not (former.start and recording.start) and abs(former.length_s - opening.length_s) <= SEAM_S:
             yield former, 0.0, True
 
-    def _contents(self, holder: Holder, window: Stretch) -> tuple[list[Sample], list[Stretch]]:
+    def _contents(self, holder: Holder, window: Stretch, is_new: bool) -> tuple[list[Sample], list[Stretch]]:
         """What it shows in this window, and the stretches of that which are accounted for there."""
         store = self._store
         row = read_row(store, holder.id)
         # What was erased counts as held, or a second file would bring it back.
         holes = [(gap.offset_s, gap.end_s) for gap in read_gaps(store, holder.id) if gap.cause != ERASED]
-        held = without([(0, row.duration_s)], [*holes, *store.fact(f"{REPEATED} {holder.id}", [])])
+        # What it repeats is held by a third recording, unless that is the very one which is compared with it.
+        if not (is_new and holder.source):
+            holes += store.fact(f"{REPEATED} {holder.id}", [])
+        held = without([(0, row.duration_s)], holes)
         if not holder.source:
             size = [row.width, row.height] * 2
             crops = crops_with_boxes(store, holder.id, window, CROPS_COMPARED) if row.width else []
