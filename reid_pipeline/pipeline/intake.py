@@ -60,9 +60,9 @@ class Intake:
         self.unfinished: dict[Recording, _Part] = {}
         """What is still to be observed, each limited to its part."""
         self._parts_left = Counter[int]()
-        self._footage: dict[str, CameraFootage] = defaultdict(lambda: CameraFootage(store))
         self._copies: dict[str, Any] = {}
         self._has_erasures = any(entry["action"] in ("erase", "expire") for entry in audit.entries(store.folder))
+        self._footage: dict[str, CameraFootage] = defaultdict(lambda: CameraFootage(store, self._has_erasures))
         self._enter(found)
         if self._copies:
             log.info("Left out %d of the files: other recordings hold all their moments.", len(self._copies))

@@ -62,8 +62,8 @@ def within(stretches: Iterable[Stretch], from_s: float, until_s: float) -> list[
 class CameraFootage:
     """One camera's recordings, indexed so that a file is compared only with those that it may repeat."""
 
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    def __init__(self, store: Store, has_erasures: bool) -> None:
+        self._store, self._has_erasures = store, has_erasures
         self._by_time: list[Holder] = []
         self._longest_s = 0.0
         self._latest: dict[int, Holder] = {}
@@ -92,6 +92,10 @@ class CameraFootage:
                 return Shared(shared.length_s, [(0, shared.length_s)], [holder])
             window = max(from_s + shift_s - MOST_ERROR_S, 0), opening.length_s + shift_s + MOST_ERROR_S
             samples, held = self._contents(holder, window, is_new=own_id is None)
+            # Another video in its place inherits its clock, which then proves nothing.
+            is_replaced = holder.path == recording.path_text and holder.digest not in (None, *opening.digests)
+            if is_replaced and not samples and not self._has_erasures:
+                continue
             # Stored crops are upright, while another file of the camera lies as this one does.
             turned = recording if holder.source else replace(recording, rotate=self._store.turn(holder.id))
             alignment = align(turned, samples, shift_s) if held else None

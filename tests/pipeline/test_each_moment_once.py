@@ -196,6 +196,23 @@ def test_other_moments_under_a_wrong_clock_are_kept(run, clip, deleted):
 
 
 @pytest.mark.slow
+def test_a_video_that_takes_the_place_of_an_empty_one_is_analysed(run, clip, tmp_path):
+    write_video(tmp_path / "site/door/20260314_090000.mp4", walk([], 5))
+    assert not run().people
+    clip(0, 5)
+    assert totals(run()) == (1, 4, 10)
+
+
+@pytest.mark.slow
+def test_a_file_that_is_encoded_again_brings_no_erased_person_back(run, clip, tmp_path):
+    path = clip(0, 5)
+    run()
+    reid_pipeline.erase(tmp_path / "run", person=1)
+    write_video(path, [picture + 3 for picture in DAY[:50]])
+    assert totals(run()) == (0, 0, 5)
+
+
+@pytest.mark.slow
 def test_a_ring_buffer_that_uses_its_names_again_loses_nothing(run, tmp_path):
     for turn in range(3):
         if turn:
