@@ -5,6 +5,7 @@ What is stored stays. A file is analysed only where no recording holds its momen
 
 import logging
 import math
+import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -105,9 +106,9 @@ class Intake:
         for row in rows:
             start, clock, camera = row.start, row.clock, row.camera
             if recording := file_of.get(row.id):
-                if _is_due(row, recording):
+                if _is_due(store, row, recording):
                     due.append(recording)
-                if recording not in openings and (_is_due(row, recording) or row.id not in digests):
+                if recording not in openings and (_is_due(store, row, recording) or row.id not in digests):
                     openings[recording] = read_opening(recording)
                 if recording in openings:
                     digests[row.id] = openings[recording].digest
@@ -115,7 +116,7 @@ class Intake:
                 start, clock = start_text(recording.start, clock_errors_s.get(row.id, 0)), recording.clock
                 file = {"path": recording.path_text, "size": recording.size, "fingerprint": recording.fingerprint}
                 update_row(store, row.id, **file, start=start, clock=clock, position=positions[recording])
-                if _is_due(row, recording) and not self._rewind(row, recording):
+                if _is_due(store, row, recording) and not self._rewind(row, recording):
                     continue
                 camera = recording.camera
             moment = datetime.fromisoformat(start) if start else None
@@ -138,7 +139,7 @@ class Intake:
     def _rewind(self, row: RecordingRow, recording: Recording) -> float:
         """Drop what must be analysed again, and give the offset up to which the rest stays."""
         store, gaps = self._store, read_gaps(self._store, row.id)
-        if row.reading != recording.reading:
+        if not _reads_alike(store, row, recording):
             kept_s = 0.0
         elif row.finished:
             kept_s = row.duration_s
@@ -208,9 +209,17 @@ def _without_empty_end(coverage: Coverage, from_s: float) -> Coverage:
     return replace(coverage, gaps=[gap for gap in coverage.gaps if from_s + LEAST_GAP_S <= gap.end_s < math.inf])
 
 
-def _is_due(row: RecordingRow, recording: Recording) -> bool:
-    changed = (row.size, row.fingerprint, row.reading) != (recording.size, recording.fingerprint, recording.reading)
-    return changed or not row.finished
+def _is_due(store: Store, row: RecordingRow, recording: Recording) -> bool:
+    changed = (row.size, row.fingerprint) != (recording.size, recording.fingerprint)
+    return changed or not row.finished or not _reads_alike(store, row, recording)
+
+
+def _reads_alike(store: Store, row: RecordingRow, recording: Recording) -> bool:
+    """A `rotate` that only confirms the turn with which it was analysed is no change."""
+    if row.reading == recording.reading:
+        return True
+    before, now = (re.sub(r"rotate \d+", "", each.reading).split() for each in (row, recording))
+    return before == now and recording.rotate == store.turn(row.id)
 
 
 def _parts(recording: Recording, kept_s: float, shared: Shared) -> list[Stretch]:

@@ -99,6 +99,17 @@ def test_a_file_that_was_empty_until_it_grew_is_still_turned(tmp_path, detector)
     assert len(results.people) == 2 and [list(each.notes) for each in results.recordings] == [[turn_note(90)]]
 
 
+@pytest.mark.slow
+def test_setting_the_turn_that_was_found_analyses_nothing_again(tmp_path, detector):
+    write_video(tmp_path / "a.mp4", lying(WALK, 90))
+    results_of(tmp_path, {"id": "a", "source": "a.mp4"})
+    reid_pipeline.erase(tmp_path / "run", person=1)
+    looked_at = detector.images_seen
+    assert len(results_of(tmp_path, {"id": "a", "source": "a.mp4", "rotate": 90}).people) == 1
+    assert detector.images_seen == looked_at
+    assert results_of(tmp_path, {"id": "a", "source": "a.mp4", "rotate": 0}).recordings[0].width == HEIGHT
+
+
 @pytest.mark.parametrize("rotate", [0, 180])
 def test_the_setting_overrules(tmp_path, detector, rotate):
     _, last = observed(write_video(tmp_path / "a.mp4", lying(WALK, 90)), detector, rotate=rotate)
