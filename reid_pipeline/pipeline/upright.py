@@ -25,6 +25,7 @@ CELL = 4
 """Pixels of the thumbnail. Motion is remembered in cells of this size."""
 RESTLESS_S = 30.0
 """A cell that moves again within this time may be a clock or a tree, and calls for no trial."""
+MOST_OF_THE_VIEW = 0.5
 PATIENCE_S = 120.0
 """Trials that find nobody new make the next ones wait. They are forgotten over this time."""
 FOLLOW_S = 2.0
@@ -167,6 +168,9 @@ class _Motion:
             return False
         self.changed = (cv2.absdiff(now, before) > CHANGED_GREY_LEVELS).astype(np.uint8)
         moving = cv2.resize(self.changed * 255, cells, interpolation=cv2.INTER_AREA) > 255 * LEAST_MOVING_SHARE
+        if moving.mean() > MOST_OF_THE_VIEW:  # The light changed, which makes no cell restless.
+            self.travels = self._was_moving = False
+            return True
         self.travels = self._was_moving and bool((time_s - self._moved_s[moving] > RESTLESS_S).any())
         self._moved_s[moving], self._was_moving = time_s, bool(moving.any())
         return self._was_moving

@@ -110,6 +110,11 @@ def test_setting_the_turn_that_was_found_analyses_nothing_again(tmp_path, detect
     assert results_of(tmp_path, {"id": "a", "source": "a.mp4", "rotate": 0}).recordings[0].width == HEIGHT
 
 
+def test_a_light_that_comes_on_does_not_hide_the_turn(tmp_path, detector):
+    dark = [picture - 30 for picture in walk([], 2)]
+    assert observed(write_video(tmp_path / "a.mp4", lying(dark + WALK, 90)), detector)[1].rotate == 90
+
+
 @pytest.mark.parametrize("rotate", [0, 180])
 def test_the_setting_overrules(tmp_path, detector, rotate):
     _, last = observed(write_video(tmp_path / "a.mp4", lying(WALK, 90)), detector, rotate=rotate)
