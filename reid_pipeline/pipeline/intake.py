@@ -31,7 +31,7 @@ from reid_pipeline.gallery.recordings import (
     update_row,
 )
 from reid_pipeline.gallery.store import NOT_STARTED, REPEATED, Store
-from reid_pipeline.pipeline.known_files import changed_files, unchanged_files
+from reid_pipeline.pipeline.known_files import changed_files, on_stored_clocks, unchanged_files
 from reid_pipeline.pipeline.observe import Observed
 from reid_pipeline.pipeline.overlaps import CameraFootage, Holder, Shared, within, without
 from reid_pipeline.records import Coverage, Gap, Recording
@@ -91,6 +91,7 @@ class Intake:
         store = self._store
         drop_unreachable(store, {each.camera for each in found})
         rows, digests = read_rows(store), store.recording_facts(OPENING)
+        found = on_stored_clocks(store, rows, found)
         row_of = unchanged_files(store, rows, found)
         self._recall_copies(found, rows, {row.id for row in row_of.values()})
         found = [each for each in found if _copy_key(each) not in self._copies]

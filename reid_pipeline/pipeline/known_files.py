@@ -2,9 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime
 
 from reid_pipeline.errors import ReidError
+from reid_pipeline.gallery.observations import later
 from reid_pipeline.gallery.recordings import RecordingRow
 from reid_pipeline.gallery.store import Store
 from reid_pipeline.records import SEAM_S, Recording
@@ -15,6 +17,29 @@ from reid_pipeline.video.opening import Opening
 def view_of(camera: Camera) -> tuple[int, tuple[int, ...] | None]:
     """What tells apart the cameras that share a file."""
     return camera.track or 1, camera.crop
+
+
+def on_stored_clocks(store: Store, rows: Sequence[RecordingRow], found: Sequence[Recording]) -> list[Recording]:
+    """The files of a `continuous` camera keep their times when earlier ones are deleted, and later ones follow them."""
+    continuous = {camera.id for camera in store.site.cameras if camera.continuous}
+    stored = {
+        (row.camera, row.path, row.fingerprint): datetime.fromisoformat(row.start)
+        for row in rows
+        if row.camera in continuous and row.start
+    }
+    shifts_s: dict[str, float] = {}
+    starts, seen, timed = {(key[0], start) for key, start in stored.items()}, set(), []
+    for each in found:
+        # If the gallery has nothing that begins at the camera's `start`, that was changed and applies anew.
+        if each.camera not in seen and (each.camera, each.start) in starts:
+            shifts_s[each.camera] = 0.0
+        seen.add(each.camera)
+        if each.start and each.camera in shifts_s:
+            if known := stored.get((each.camera, each.path_text, each.fingerprint)):
+                shifts_s[each.camera] = known.timestamp() - each.start.timestamp()
+            each = replace(each, start=later(each.start, shifts_s[each.camera]))
+        timed.append(each)
+    return timed
 
 
 def unchanged_files(

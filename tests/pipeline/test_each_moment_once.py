@@ -239,3 +239,19 @@ def test_taking_stretches_out_leaves_exactly_the_rest(holes):
     for first, last in without([(0, 30)], holes):
         covered[first:last] += 1
     assert covered.tolist() == [not any(a <= second < b for a, b in holes) for second in range(30)]
+
+
+def test_continuous_files_keep_their_times_when_the_oldest_is_deleted(stand_ins, tmp_path):
+    def starts(start):
+        cameras = tmp_path / "cams.yaml"
+        cameras.write_text(f"cameras: [{{id: door, source: site, continuous: true, start: '2026-03-14T{start}Z'}}]")
+        results = reid_pipeline.run(cameras=cameras, out=tmp_path / "run").results
+        return [f"{each.start:%H:%M:%S}" for each in sorted(results.recordings, key=lambda each: each.name)]
+
+    files = [write_video(tmp_path / f"site/part{n}.mp4", DAY[5 * n * FPS : 5 * (n + 1) * FPS]) for n in range(3)]
+    last = files[2].rename(tmp_path / "later.mp4")
+    assert starts("08:00:00") == ["08:00:00", "08:00:05"]
+    assert starts("09:00:00") == ["09:00:00", "09:00:05"]
+    files[0].unlink()
+    last.rename(files[2])
+    assert starts("09:00:00") == ["09:00:00", "09:00:05", "09:00:10"]
