@@ -46,10 +46,12 @@ class BlockDetector:
     source = __file__
 
     def __init__(self):
-        self.images_seen = 0
+        self.images_seen = self.turns_tried = 0
 
     def detect(self, images):
-        self.images_seen += len(images)
+        turned = sum(bool((image[-1, -1] == 114).all()) for image in images)  # The padding around a turned square.
+        self.images_seen += len(images) - turned
+        self.turns_tried += turned
         return [self._find(image) for image in images]
 
     def _find(self, image):

@@ -17,5 +17,5 @@ augmentation:
   compress: 0.2
   blur: 0.2
 optimiser: {rate: 2e-4, weight_decay: 0, weight_averaging: 0.995}
-schedule: {epochs: 70, steps_per_epoch: 50, warmup_epochs: 1, decay: cosine}
+schedule: {epochs: 46, steps_per_epoch: 50, warmup_epochs: 1, decay: cosine}
 compute: {compile: true, cache_gb: 0, checkpoint_every_s: 120}

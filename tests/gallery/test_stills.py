@@ -80,7 +80,7 @@ def test_someone_who_stands_is_a_person(tmp_path, place):
 
 @pytest.mark.slow
 def test_someone_who_walked_in_during_an_earlier_file_is_a_person(tmp_path):
-    pictures = list(film(24, (0, lambda t: min(40 + 50 * t, 150))))
+    pictures = list(film(24, (0, lambda t: min(40 + 50 * t, 150)), noise=1))  # Or two files would be copies.
     results = run(tmp_path, **{f"door/{n}": pictures[80 * n : 80 * (n + 1)] for n in range(3)})
     assert [len(person.sightings) for person in results.people] == [3] and not results.stills
 

@@ -55,7 +55,7 @@ def test_finished_recordings_are_not_read_again_and_the_rest_are_gaps(stand_ins,
     missing = {gap.recording for gap in reid_pipeline.link(tmp_path / "run").results.gaps}
     assert 0 < len(missing) < 6
     reid_pipeline.run(site, out=tmp_path / "run")
-    assert stand_ins.images_seen <= 35 * len(missing)  # 25 frames each, some of them also tried turned.
+    assert stand_ins.images_seen <= 25 * len(missing)
 
 
 def test_a_full_disk_is_one_line_and_the_run_resumes(stand_ins, site, tmp_path):

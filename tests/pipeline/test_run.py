@@ -144,7 +144,7 @@ def test_a_repeated_run_does_only_what_is_new(stand_ins, tmp_path):
     reid_pipeline.run(tmp_path / "site", out=tmp_path / "run")
     write_video(tmp_path / "site/a/2.mp4", walk([(1, 0, 0.0)], 4))
     assert len(reid_pipeline.run(tmp_path / "site", out=tmp_path / "run").results.people) == 2
-    assert 40 <= stand_ins.images_seen < 60  # One recording, some of whose frames are also tried turned.
+    assert stand_ins.images_seen == 40
 
 
 def test_added_footage_with_a_taken_name_replaces_nothing(stand_ins, tmp_path):

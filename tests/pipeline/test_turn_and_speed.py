@@ -144,11 +144,11 @@ def test_upright_and_empty_footage_costs_few_more_detections(tmp_path, detector)
     for number, picture in enumerate(clock):
         picture[2:10, 2:10] = 255 * (number // FPS % 2)
     for pictures, most in ((WALK, 5), (clock, 0)):
-        path, before = write_video(tmp_path / "a.mp4", pictures), detector.images_seen
+        path, before = write_video(tmp_path / "a.mp4", pictures), detector.images_seen + detector.turns_tried
         observed(path, detector, rotate=0, speed=1)
-        plain = detector.images_seen - before
+        plain = detector.images_seen + detector.turns_tried - before
         observed(path, detector)
-        assert detector.images_seen - before - 2 * plain <= most
+        assert detector.images_seen + detector.turns_tried - before - 2 * plain <= most
 
 
 def test_the_result_does_not_depend_on_batches(tmp_path, detector, monkeypatch):
