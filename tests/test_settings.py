@@ -30,6 +30,7 @@ def test_yaml_does_not_retype_a_name(tmp_path, name):
     assert load(tmp_path, f"cameras:\n- id: {name}\n  source: a\n").cameras[0].id == name
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "message"),
     [

@@ -18,6 +18,7 @@ needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUD
 PHOTO = cv2.resize(load_photo(), (480, 640), interpolation=cv2.INTER_AREA)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("precision", "least_iou"), [("fp32", 0.99), ("auto", 0.9)])
 def test_yolo_agrees_with_ultralytics(yolo, precision, least_iou):
     from ultralytics import YOLO
@@ -29,6 +30,7 @@ def test_yolo_agrees_with_ultralytics(yolo, precision, least_iou):
     assert ious(ours.boxes, theirs.xyxy.numpy()).max(0).min() > least_iou
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("architecture", ["yolo26n.yaml", "yolov8n-pose.yaml"])
 def test_other_ultralytics_heads_decode_as_their_own(tmp_path, architecture):
     from ultralytics import YOLO
@@ -46,6 +48,7 @@ def test_other_ultralytics_heads_decode_as_their_own(tmp_path, architecture):
     assert 8 * (ours[:96, 0] + ours[:96, 2]) == pytest.approx(theirs[2, :96], rel=1e-3)
 
 
+@pytest.mark.slow
 def test_a_checkpoint_cannot_run_code(tmp_path):
     class Payload:
         def __reduce__(self):
@@ -57,6 +60,7 @@ def test_a_checkpoint_cannot_run_code(tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("device", ["cpu", "torch", pytest.param("cuda", marks=needs_cuda)])
 def test_a_saved_transformers_detector_with_sigmoid_scores(tmp_path, monkeypatch, device):
     import transformers as hub
@@ -89,6 +93,7 @@ def test_a_missing_file_is_not_taken_for_a_hub_name():
         load_detector("models/mine.pt")
 
 
+@pytest.mark.slow
 def test_dependencies_neither_report_nor_install():
     script = """
 from reid_pipeline.runtime.environment import restrain_dependencies

@@ -45,6 +45,7 @@ def relinked(site):
     return site.people()
 
 
+@pytest.mark.slow
 def test_a_confirmation_joins_lasts_and_can_be_undone(site):
     ids = [person.id for person in site.results.people]
     decide(site, decisions.confirm, handle(site, "right"), handle(site, "later"))
@@ -56,6 +57,7 @@ def test_a_confirmation_joins_lasts_and_can_be_undone(site):
     assert [action for action in actions if action != "export"] == ["confirm", "undo"]
 
 
+@pytest.mark.slow
 def test_a_rejection_clears_the_way_for_the_other_twin(site):
     decide(site, decisions.reject, handle(site, "left"), handle(site, "later"))
     assert site.possible() == [["later", "right"]]
@@ -65,6 +67,7 @@ def test_a_rejection_clears_the_way_for_the_other_twin(site):
     assert site.people() == [["later", "right"], ["left"]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("leaving", [0, 1])
 def test_a_split_outranks_the_linker_and_the_rest_keep_their_id(site, leaving):
     person = sightings(site, "extra3")[0].person
@@ -79,6 +82,7 @@ def test_people_seen_together_cannot_be_merged(site):
         decide(site, decisions.merge, *(sightings(site, who)[0].person for who in ("left", "right")))
 
 
+@pytest.mark.slow
 def test_a_merge_and_a_name_survive_new_footage(site):
     first, second = (sightings(site, who)[0].person for who in ("extra0", "later"))
     decide(site, decisions.name, second, " <b>Zoë</b> ")
@@ -101,6 +105,7 @@ def test_a_decision_can_be_made_while_a_run_holds_the_gallery(site):
     assert site.results.person(1).name == "A"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("leaving", [0, 1])
 def test_a_name_stays_with_those_who_stay(site, leaving):
     person = sightings(site, "extra3")[0].person
@@ -109,6 +114,7 @@ def test_a_name_stays_with_those_who_stay(site, leaving):
     assert [each.id for each in site.results.people if each.name] == [person]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("camera", "ab")
 def test_a_name_outlasts_a_partial_erasure(site, camera):
     decide(site, decisions.name, 1, "Bob")

@@ -74,6 +74,7 @@ def test_erasing_before_a_time_says_what_has_no_clock(run, command):
     assert [gap.duration_s for gap in reid_pipeline.link(run).results.gaps] == [pytest.approx(5.4)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("what", [{}, {"person": 99}, {"camera": "dor"}, {"before": "03/04/2026"}])
 def test_an_unclear_request_erases_nothing(run, what):
     with pytest.raises(reid_pipeline.ReidError):
@@ -89,6 +90,7 @@ def test_retention_counts_from_when_footage_was_stored(run, cameras, monkeypatch
     assert reid_pipeline.run(cameras=cameras, out=run).results.people == []
 
 
+@pytest.mark.slow
 def test_added_footage_does_not_lift_retention(run, cameras, two_cameras, tmp_path):
     cameras.write_text(cameras.read_text() + "retention: 2 days\n")
     reid_pipeline.link(run, cameras=cameras)

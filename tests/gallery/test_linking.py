@@ -13,6 +13,7 @@ def site(tmp_path):
     return MadeUp(tmp_path)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("bias", [0.0, 0.3], ids=["centred", "strangers at 0.9"])
 def test_no_threshold_is_tied_to_one_embedder(tmp_path, bias):
     site = MadeUp(tmp_path, bias=bias)
@@ -56,6 +57,7 @@ def twins_who_came_at_different_times(site):
     site.see("b", "twin 1", look, 215, noise=0.1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("route", "crowd"), [({"least_s": 5}, 5), ({"overlap": False}, 5), ({"usual_s": 11}, 5), ({}, 40)]
 )
@@ -134,6 +136,7 @@ def test_motion_rejoins_someone_who_was_hidden(site):
     assert len(person.sightings) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("two_stream", [False, True])
 def test_day_and_night_are_only_possible_unless_the_embedder_compares_them(site, two_stream):
     site.crowd("ab")
@@ -152,6 +155,7 @@ def test_zones_and_glimpses_make_no_people(site):
     assert site.people() == [] and [site.who(glimpse) for glimpse in results.glimpses] == ["elbow"]
 
 
+@pytest.mark.slow
 def test_ids_stay_and_merged_ids_resolve(site):
     site.crowd("ab")
     front, back = site.look(), site.look()
@@ -173,6 +177,7 @@ def test_ids_stay_and_merged_ids_resolve(site):
         after.person(999)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(8))
 def test_constraints_hold_through_chains_of_merges(tmp_path, seed):
     site = MadeUp(tmp_path, seed=seed)

@@ -116,6 +116,7 @@ def test_an_unusable_budget_is_refused(tmp_path, minutes):
         reid_pipeline.adapt(tmp_path, tmp_path / "site.safetensors", minutes=minutes)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("reduced_width", [None, 8])
 def test_damping_folded_into_a_network_gives_the_same_embeddings(reduced_width, tmp_path):
     torch.manual_seed(0)

@@ -50,6 +50,7 @@ def contents(folder):
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("reader", "crops"), [("market1501", 1), ("tracklets", 3)])
 def test_both_readers_get_people_apart_and_a_match_for_each_query(site, tmp_path, reader, crops):
     written = write_dataset(site.folder, tmp_path / "set")
@@ -63,6 +64,7 @@ def test_both_readers_get_people_apart_and_a_match_for_each_query(site, tmp_path
         assert any(each.person == query.person and each.camera != query.camera for each in trial.gallery)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("reader", "clip_length"), [("market1501", 1), ("tracklets", 2)])
 def test_it_trains_and_evaluates(site, tmp_path, reader, clip_length):
     from reid_pipeline.reid.training.config import TrainingConfig
@@ -79,6 +81,7 @@ def test_it_trains_and_evaluates(site, tmp_path, reader, clip_length):
     assert 0 < reid_pipeline.evaluate(folder, reader, weights, device="cpu", precision="fp32")["mAP"] <= 100
 
 
+@pytest.mark.slow
 def test_the_table_lists_every_file_and_no_users_text_gets_out_of_place(site, tmp_path):
     with open_store(site.folder, decide=True) as store:
         decisions.name(store, 1, "Zebedee")
@@ -94,6 +97,7 @@ def test_the_table_lists_every_file_and_no_users_text_gets_out_of_place(site, tm
     assert contents(write_dataset(site.folder, tmp_path / "other", seed=1).folder) != files
 
 
+@pytest.mark.slow
 def test_only_what_an_analyst_tied_together_is_confirmed(tmp_path):
     site = site_of(tmp_path, "abcde")
     with pytest.raises(ReidError, match="is confirmed"):
@@ -112,6 +116,7 @@ def test_only_what_an_analyst_tied_together_is_confirmed(tmp_path):
     assert {(row["run_person"], row["camera_name"]) for row in rows} == confirmed
 
 
+@pytest.mark.slow
 def test_a_possible_double_is_left_out_until_the_question_is_answered(site, tmp_path):
     set_possible_links(site.folder, {(1, 10): 0.3})
     written = write_dataset(site.folder, tmp_path / "open")
@@ -122,6 +127,7 @@ def test_a_possible_double_is_left_out_until_the_question_is_answered(site, tmp_
     assert written.doubles == 0 and written.training_people + written.test_people == 10
 
 
+@pytest.mark.slow
 def test_a_long_shot_keeps_someone_out_of_training(site, tmp_path, monkeypatch):
     def sides(name):
         rows = labels(write_dataset(site.folder, tmp_path / name).folder)
@@ -176,6 +182,7 @@ def test_one_camera_gives_only_a_training_set(site, tmp_path):
     assert {(each.person, each.camera) for each in samples} == {(person, 1) for person in range(1, 5)}
 
 
+@pytest.mark.slow
 def test_poor_crops_are_left_out(site, tmp_path):
     with open_store(site.folder, write=True) as store:
         store.db.execute(update(schema.crops).where(schema.crops.c.id % 3 == 0).values(quality=0.1))
@@ -188,6 +195,7 @@ def test_it_says_what_other_readers_would_refuse():
     assert "--camera" in cameras and "--most-people" in people and "2026_c1" in path
 
 
+@pytest.mark.slow
 def test_nothing_is_overwritten_half_written_or_logged_in_vain(site, tmp_path):
     (tmp_path / "file").write_text("mine")
     for taken in (tmp_path, tmp_path / "file", site.folder):
@@ -211,6 +219,7 @@ def test_nothing_is_overwritten_half_written_or_logged_in_vain(site, tmp_path):
     assert "dataset" not in [entry.get("format") for entry in audit.entries(site.folder)]
 
 
+@pytest.mark.slow
 def test_the_command_is_logged_and_erasing_reaches_only_inside_the_run(site, tmp_path, command):
     inside, outside = site.folder / "exports/set", tmp_path / "empty"
     outside.mkdir()
@@ -222,6 +231,7 @@ def test_the_command_is_logged_and_erasing_reaches_only_inside_the_run(site, tmp
     assert not inside.exists() and "3" in {row["run_person"] for row in labels(outside)}
 
 
+@pytest.mark.slow
 def test_a_query_without_its_tracklet_is_refused(site, tmp_path):
     folder = write_dataset(site.folder, tmp_path / "set").folder
     next((folder / "query").iterdir()).rename(folder / "query/0009_c1s1_999999_00.jpg")

@@ -49,6 +49,7 @@ def recorded(folder):
     return [{"id": path.stem, "source": str(path)} for path in sorted(folder.glob("*.mp4"))]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("way", ["folder", "file", "add"])
 def test_only_a_new_recorded_camera_is_analysed(detector, work_on, two_cameras, tmp_path, monkeypatch, way):
     def run():
@@ -70,6 +71,7 @@ def test_only_a_new_recorded_camera_is_analysed(detector, work_on, two_cameras, 
     assert [(person.id, person.cameras) for person in later.results.people[4:]] == [(5, ["courtyard"])]
 
 
+@pytest.mark.slow
 def test_a_live_camera_joins_recorded_ones(detector, work_on, two_cameras, tmp_path, mjpeg_url):  # noqa: F811
     cameras = recorded(two_cameras)
     check = work_on(reid_pipeline.run(write_cameras(tmp_path, *cameras), out=tmp_path / "run"))

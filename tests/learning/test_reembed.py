@@ -160,6 +160,7 @@ def test_links_come_from_the_new_embeddings(weights, tmp_path):
     assert before != moved == query(site.folder, "SELECT * FROM links")
 
 
+@pytest.mark.slow
 def test_a_kill_at_any_write_leaves_the_old_gallery_or_the_new(run, weights, tmp_path, monkeypatch):
     monkeypatch.setattr(index, "LEAST_SAVED", 1)
     reid_pipeline.link(run)
@@ -206,6 +207,7 @@ def test_other_weights_take_nothing_from_an_interrupted_move(run, weights, monke
     assert widths(run) == {17} and len(query(run, "SELECT * FROM embeddings")) == 5
 
 
+@pytest.mark.slow
 def test_a_disk_that_fills_is_one_line_and_loses_nothing(run, weights):
     def limit_files():
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
@@ -230,6 +232,7 @@ def test_a_move_that_cannot_fit_is_refused_at_once(run, weights, monkeypatch):
     assert not query(run, "SELECT * FROM next_embeddings")
 
 
+@pytest.mark.slow
 def test_readers_see_the_old_gallery_or_the_new_at_every_statement(run, weights):
     seen = []
 
@@ -248,6 +251,7 @@ def test_readers_see_the_old_gallery_or_the_new_at_every_statement(run, weights)
     assert old != new and seen == [old] * seen.count(old) + [new] * seen.count(new)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stage", ["embed_crops", "form_opinion"])
 def test_a_decision_during_a_move_neither_waits_nor_is_lost(run, weights, monkeypatch, stage):
     def decide():  # In the move's own thread, so that any wait would end in an error.
@@ -260,6 +264,7 @@ def test_a_decision_during_a_move_neither_waits_nor_is_lost(run, weights, monkey
     assert [(each.id, each.name, len(each.sightings)) for each in moved] == [(1, "Ann", 2), (2, None, 1), (3, "Bo", 2)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("least_saved", [1, 1000])
 def test_an_open_searcher_follows_the_move(run, weights, monkeypatch, least_saved):
     monkeypatch.setattr(index, "LEAST_SAVED", least_saved)
@@ -278,6 +283,7 @@ def test_a_search_that_a_move_overtakes_is_embedded_again(run, weights, monkeypa
     assert Searcher(run).by_crops([crop(2)])[0].person == 3 and widths(run) == {WideEmbedder.WIDTH}
 
 
+@pytest.mark.slow
 def test_an_open_review_page_follows_the_move(run, weights):
     with serving(Desk(run)) as address, httpx.Client(base_url=address, trust_env=False, timeout=120) as page:
 
@@ -334,6 +340,7 @@ def test_a_name_that_gives_way_to_another_is_told(weights, two_cameras, tmp_path
     assert hidden and all(f"'{name}', is now linked" in errors for name in hidden)
 
 
+@pytest.mark.slow
 def test_memory_while_embedding_does_not_grow_with_the_gallery(weights, tmp_path, monkeypatch):
     monkeypatch.setattr(reembed, "TRACKLETS_AT_ONCE", 16)
     monkeypatch.setattr(WideEmbedder, "WIDTH", 4097)
@@ -383,6 +390,7 @@ def test_the_former_embedder_is_refused_and_starts_no_second_run(weights, two_ca
     assert [folder.name for folder in (tmp_path / "runs").iterdir()] == ["cams"]
 
 
+@pytest.mark.slow
 def test_each_command_carries_on_its_own_default_folder(weights, two_cameras, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert reid_pipeline.run(two_cameras, embedder=weights).folder.name == "site"

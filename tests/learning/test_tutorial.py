@@ -54,6 +54,7 @@ def clone(tmp_path, monkeypatch):
     return tmp_path
 
 
+@pytest.mark.slow
 def test_every_command_works_and_the_dim_camera_gets_linked(clone, command):
     lines = re.findall(r"^reid-pipeline (.*)", (ROOT / "docs/tutorial.md").read_text(), re.MULTILINE)
     found = []

@@ -77,6 +77,7 @@ def running(folder, *cameras, **options):
             stop.set()
 
 
+@pytest.mark.slow
 def test_a_live_run_as_a_service(server, tmp_path):
     """With a file beside it, one camera that is down, a wrong password, an outage, and SIGTERM."""
     write_video(tmp_path / "earlier.mp4", WALK)
@@ -125,6 +126,7 @@ def test_a_live_run_as_a_service(server, tmp_path):
         assert not any(form.encode() in data for data in [*written, metrics.encode()])
 
 
+@pytest.mark.slow
 def test_a_stall_is_a_gap_and_the_camera_comes_back(server, stand_ins, monkeypatch, tmp_path):
     monkeypatch.setattr(stream, "STALL_TIMEOUT_S", 1.0)
     camera = {"id": "door", "source": server.url("door"), "username": USER, "password": PASSWORD}
@@ -136,6 +138,7 @@ def test_a_stall_is_a_gap_and_the_camera_comes_back(server, stand_ins, monkeypat
     assert gap.duration_s > 2.5
 
 
+@pytest.mark.slow
 def test_mjpeg_frames_are_dropped_and_counted_when_analysis_is_slow(mjpeg_url, stand_ins, monkeypatch, tmp_path):
     detect = stand_ins.detect
     monkeypatch.setattr(stand_ins, "detect", lambda images: time.sleep(1) or detect(images))
@@ -145,6 +148,7 @@ def test_mjpeg_frames_are_dropped_and_counted_when_analysis_is_slow(mjpeg_url, s
     assert recording.dropped > 10 and recording.frames >= recording.dropped + stand_ins.images_seen
 
 
+@pytest.mark.slow
 def test_a_failing_stage_ends_a_live_run(mjpeg_url, stand_ins, monkeypatch, tmp_path):
     monkeypatch.setattr(stand_ins, "detect", lambda _: 1 / 0)
     cameras = [{"id": "door", "source": mjpeg_url}, {"id": "off", "source": f"rtsp://127.0.0.1:{free_port()}/x"}]
@@ -152,6 +156,7 @@ def test_a_failing_stage_ends_a_live_run(mjpeg_url, stand_ins, monkeypatch, tmp_
         reid_pipeline.run(cameras=write_cameras(tmp_path, *cameras), out=tmp_path / "run")
 
 
+@pytest.mark.slow
 def test_a_connection_gives_a_frame_or_a_cause(mjpeg_url):
     assert next(iter(stream.Connection(StreamAddress(mjpeg_url))))[1].width == 320
     with pytest.raises(UnreadableRecording, match="No such file") as raised:
@@ -159,12 +164,14 @@ def test_a_connection_gives_a_frame_or_a_cause(mjpeg_url):
     assert raised.value.__context__ is None
 
 
+@pytest.mark.slow
 def test_a_missing_variable_is_named(tmp_path):
     cameras = write_cameras(tmp_path, {"id": "a", "source": "rtsp://127.0.0.1:1/a", "password_env": "NO_SUCH"})
     with pytest.raises(reid_pipeline.ReidError, match="password_env names is not set"):
         reid_pipeline.run(cameras=cameras, out=tmp_path / "run")
 
 
+@pytest.mark.slow
 def test_a_watch_list_raises_an_event_for_that_person_only(mjpeg_url, stand_ins, tmp_path):
     cv2.imwrite(str(tmp_path / "zoe.png"), WALK[0][8:72, 60:84, ::-1])
     site = {"cameras": [{"id": "door", "source": mjpeg_url}], "watch": [{"name": "Zoë", "photos": ["zoe.png"]}]}

@@ -41,6 +41,7 @@ def start(site, out, prelude="", **options):
     return subprocess.run(command, capture_output=True, text=True, **options)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("writes", [[5], [45, 30], [70, 25, 25], [125], [150, 8]], ids=str)
 def test_a_killed_run_resumes_to_the_same_result(stand_ins, site, tmp_path, writes):
     reid_pipeline.run(site, out=tmp_path / "whole")
@@ -50,6 +51,7 @@ def test_a_killed_run_resumes_to_the_same_result(stand_ins, site, tmp_path, writ
     assert outcome(tmp_path / "broken") == outcome(tmp_path / "whole")
 
 
+@pytest.mark.slow
 def test_finished_recordings_are_not_read_again_and_the_rest_are_gaps(stand_ins, site, tmp_path):
     start(site, tmp_path / "run", DIE_AT.format(110))
     missing = {gap.recording for gap in reid_pipeline.link(tmp_path / "run").results.gaps}
@@ -58,6 +60,7 @@ def test_finished_recordings_are_not_read_again_and_the_rest_are_gaps(stand_ins,
     assert stand_ins.images_seen <= 25 * len(missing)
 
 
+@pytest.mark.slow
 def test_a_full_disk_is_one_line_and_the_run_resumes(stand_ins, site, tmp_path):
     def limit_files():
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN)

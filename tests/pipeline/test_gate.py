@@ -56,6 +56,7 @@ def test_someone_who_came_and_went_while_another_was_watched_is_not_repeated(tmp
     assert {time_s for time_s in boxes if len(boxes[time_s]) == 2} == {1.6, 1.8, 2.0}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 def test_batching_changes_nothing(tmp_path, seed):
     starts = np.random.default_rng(seed).uniform(0, 26, 3)

@@ -94,6 +94,7 @@ def test_tracklets_of_a_lost_attempt_are_not_passed_on(recordings):
     assert tracklets(dispatched(pool, recordings)) == local(recordings) != [] and not deaths
 
 
+@pytest.mark.slow
 def test_a_recording_that_kills_workers_is_a_gap_and_spares_its_neighbour(recordings):
     pool = NearbyPool("x", cores=2, fatal=lambda message: getattr(message, "recording", None) == recordings[0])
     all_news = dispatched(pool, recordings)
@@ -120,6 +121,7 @@ def hang(monkeypatch):
     over.set()
 
 
+@pytest.mark.slow
 def test_a_recording_that_hangs_is_tried_on_another_node(recordings, hang):
     hang[recordings[0]] = 2
     pool = NearbyPool("xy")
@@ -127,6 +129,7 @@ def test_a_recording_that_hangs_is_tried_on_another_node(recordings, hang):
     assert pool.dismissed == ["x", "y"]
 
 
+@pytest.mark.slow
 def test_a_recording_that_always_hangs_is_a_gap_and_spares_its_neighbour(recordings, hang):
     hang[recordings[0]] = 99
     all_news = dispatched(NearbyPool("x", cores=2), recordings)
@@ -134,6 +137,7 @@ def test_a_recording_that_always_hangs_is_a_gap_and_spares_its_neighbour(recordi
     assert gaps == {"a": [GIVEN_UP], "b": []} and tracklets(all_news) == local(recordings[1:])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("found", ["nothing.mp4", "other.mp4"])
 def test_a_node_without_the_footage_leaves_it_to_others_or_is_an_error(recordings, tmp_path, found):
     write_video(tmp_path / "other.mp4", walk([(3, 1, 0.0)], 30, crossing_s=25))
@@ -192,6 +196,7 @@ def test_a_bad_address_is_one_line(command, two_cameras, tmp_path, address, caus
     assert status == 1 and cause in errors and "\n" not in errors and not (tmp_path / "run").exists()
 
 
+@pytest.mark.slow
 def test_only_a_cluster_run_needs_ray(two_cameras, tmp_path):
     script = "import sys; sys.modules['ray'] = None;" + WITH_STAND_INS
     command = [sys.executable, "-c", script, "run", two_cameras, "--out", tmp_path / "run"]

@@ -11,6 +11,7 @@ from reid_pipeline.detectors import catalog
 from reid_pipeline.runtime.weights import DownloadError, hub_file
 
 
+@pytest.mark.slow
 def test_the_demo_falls_back_to_detr_and_says_so_once(command, monkeypatch, tmp_path):
     try:
         hub_file(catalog.FALLBACK, "config.json")
@@ -33,6 +34,7 @@ def test_the_demo_falls_back_to_detr_and_says_so_once(command, monkeypatch, tmp_
     assert "staged" in (tmp_path / "demo/report.html").read_text()
 
 
+@pytest.mark.slow
 def test_terrace_is_accurate_repeatable_and_needs_no_pytorch_when_warm(shared, yolo, tmp_path):
     pytest.importorskip("trackeval")
     scene = shared / "scenes/terrace"

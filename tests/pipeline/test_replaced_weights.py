@@ -63,6 +63,7 @@ def test_the_first_search_embeds_it_again_and_changes_nobody(earlier):
     assert state(earlier) == (people, "updated") and confident_links(earlier) == links
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("earlier", [None, "light"], indirect=True)
 def test_the_same_command_carries_on_and_keeps_the_people_until_link_is_asked_for(earlier, two_cameras, request):
     (people, _), links = state(earlier), confident_links(earlier)

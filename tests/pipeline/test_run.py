@@ -63,6 +63,7 @@ def test_the_embedding_is_the_mean_over_frames(stand_ins, monkeypatch, tmp_path,
     assert stored == pytest.approx(np.mean(given, 0), abs=1e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "stage",
     [
@@ -112,6 +113,7 @@ def test_a_run_overwrites_nothing(stand_ins, command, two_cameras, monkeypatch, 
     assert (tmp_path / "runs/site/report.html").read_bytes() == report
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
@@ -211,6 +213,7 @@ def test_added_footage_that_the_run_has_under_another_camera_is_refused(stand_in
         reid_pipeline.run(tmp_path / "site", out=tmp_path / "run", add=True)
 
 
+@pytest.mark.slow
 def test_a_file_made_in_zeros_is_read_again_as_it_fills(stand_ins, tmp_path):
     noise = list(np.random.default_rng(0).integers(110, 146, (60, 160, 320, 3), np.uint8))
     path = write_video(tmp_path / "site/a.ts", noise)

@@ -76,6 +76,7 @@ def results_of(folder, *cameras):
     return reid_pipeline.run(cameras=folder / "cams.yaml", out=folder / "run").results
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("needs", [90, 180, 270])
 def test_turned_footage_gives_the_tracklets_of_upright_footage(tmp_path, detector, needs):
     pictures = walk([], 3) + WALK

@@ -21,6 +21,7 @@ from reid_pipeline.reid.training.trainer import Trainer
 pytestmark = pytest.mark.usefixtures("one_thread")
 
 
+@pytest.mark.slow
 def test_a_narrower_student_comes_to_agree_with_a_teacher_that_stays_as_it_is(recipe, market):
     torch.manual_seed(0)
     config, teacher = recipe(optimiser={"rate": 1e-3}), slim(load_model(resolve_embedder(None)))
@@ -33,6 +34,7 @@ def test_a_narrower_student_comes_to_agree_with_a_teacher_that_stays_as_it_is(re
     assert all(torch.equal(tensor, before[name]) for name, tensor in teacher.state_dict().items())
 
 
+@pytest.mark.slow
 def test_a_slim_student_is_saved_slim_and_resumes(recipe, market, tmp_path):
     start = load_model(resolve_embedder(None))
     start.spec = start.spec.model_copy(update={"height": 32, "width": 16})
@@ -56,6 +58,7 @@ def test_a_clip_model_is_refused(recipe, market, tmp_path):
         train(recipe(teacher="light", model={"clip_length": 2}), market, tmp_path, "cpu", quiet=True)
 
 
+@pytest.mark.slow
 def test_several_teachers_are_asked_once_and_the_student_learns_their_targets(recipe, market, tmp_path, monkeypatch):
     asked = []
 

@@ -50,6 +50,7 @@ def embed_in_torch(model, crops, infrared=False):
     return unit(model(normalise(pixels.permute(0, 3, 1, 2) / 255, model.spec), infrared).numpy())
 
 
+@pytest.mark.slow
 def test_evaluate_prints_scores_and_draws_ranked_lists(command, market, weights, tmp_path):
     picture = tmp_path / "lists.png"
     status, printed, _ = command("evaluate", market, "--embedder", weights, "--json", "--picture", picture, *EXACT)
@@ -81,6 +82,7 @@ def test_a_failed_embed_keeps_the_old_file(command, weights, tmp_path):
     assert (tmp_path / "out.npy").read_text() == "precious"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("suffix", [".onnx", ".safetensors"])
 def test_an_export_embeds_as_its_source_does(command, market, weights, tmp_path, suffix):
     exported = tmp_path / f"exported{suffix}"
@@ -128,6 +130,7 @@ def test_missing_bundled_weights_have_no_fallback(monkeypatch, tmp_path):
         catalog.resolve_embedder(None)
 
 
+@pytest.mark.slow
 def test_the_bundled_weights_match_their_recipe_and_tell_people_apart():
     path = catalog.resolve_embedder(None)
     model = load_model(path)

@@ -52,6 +52,7 @@ def test_people_of_other_sites_are_no_negatives(recipe):
     assert losses == [0, 0] and objective.prototypes.norm(dim=1) == pytest.approx(1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("loss", ["agw", "prototypes"])
 def test_the_command_trains_on_sites_with_different_layouts(command, recipe, market, tmp_path, loss):
     for path in (market / "bounding_box_train").iterdir():

@@ -48,6 +48,7 @@ def as_yaml(config, path):
     return path
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "changes",
     [
@@ -84,6 +85,7 @@ def test_processes_get_equal_shares_that_cover_the_epoch(recipe, samples):
     assert set(np.ravel(shares)) == set(range(16))
 
 
+@pytest.mark.slow
 def test_a_killed_run_resumes_exactly(recipe, market, tmp_path, monkeypatch):
     config = recipe(optimiser={"weight_averaging": 0.9}, loss={"dropout": 0.1}, compute={"checkpoint_every_s": 0})
     unbroken = train(config, market, tmp_path / "unbroken", "cpu")
@@ -137,6 +139,7 @@ def test_a_diverged_run_saves_no_weights_and_can_be_retried(recipe, market, tmp_
     assert train(recipe(schedule={"epochs": 1}), market, tmp_path, "cpu").exists()
 
 
+@pytest.mark.slow
 def test_torchrun_shares_the_epoch_between_processes(recipe, market, tmp_path):
     config = recipe(schedule={"epochs": 1})
     launcher = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]

@@ -54,6 +54,7 @@ def test_names_and_decisions_reach_the_tables(reviewed):
     assert [(link["people"], link["decided"]) for link in document["links"]] == [([1, 1], True)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("large", [False, True])
 def test_the_report_keeps_confirmed_apart_and_names_as_text(reviewed, open_page, monkeypatch, large):
     monkeypatch.setattr(html, "LARGE_SIGHTINGS", 0 if large else 100)
@@ -95,6 +96,7 @@ def test_an_export_replaces_only_its_own_kind(run, two_cameras, format, name):
     assert path.read_bytes() == before
 
 
+@pytest.mark.slow
 def test_every_export_can_be_repeated_is_logged_and_is_erased(run):
     for format in 2 * get_args(Format):
         reid_pipeline.export(run, format, person=1 if format in ("case", "journey") else None)

@@ -2,6 +2,7 @@ import csv
 import xml.etree.ElementTree as ET
 
 import polars as pl
+import pytest
 
 import reid_pipeline
 from reid_pipeline.gallery.results import Unseen
@@ -47,6 +48,7 @@ def test_unknown_clocks_give_no_order_and_no_hours(tmp_path):
     assert (flow.untimed_visits, flow.untimed_cameras) == (36, list("abc"))
 
 
+@pytest.mark.slow
 def test_an_anonymous_study_leaves_no_ids_behind(reviewed, open_page):
     folder = reviewed / "exports/flow"
     reid_pipeline.export(reviewed, "flow")
@@ -60,6 +62,7 @@ def test_an_anonymous_study_leaves_no_ids_behind(reviewed, open_page):
     assert "2 of 5 visits lack a common clock" in open_page(folder / "flow.html").locator("main").inner_text()
 
 
+@pytest.mark.slow
 def test_names_stay_text_in_plots(tmp_path):
     cameras = ["$\\x$ <script>", "Cour arrière", "../x\x07门"]
     crowd(tmp_path, cameras).link()

@@ -43,6 +43,7 @@ def own_footage(stand_ins, two_cameras, tmp_path):
     return site, reid_pipeline.run(site, out=tmp_path / "run")
 
 
+@pytest.mark.slow
 def test_the_case_report(reviewed, two_cameras, open_page):
     reid_pipeline.export(reviewed, "case", person=PERSON)
     page = open_page(reviewed / "exports/person-1.html")
@@ -78,6 +79,7 @@ def test_the_case_report_outlives_its_footage(own_footage):
         reid_pipeline.export(run.folder, "journey", person=1)
 
 
+@pytest.mark.slow
 def test_a_journey_goes_on_past_a_missing_file(own_footage, command):
     site, run = own_footage
     (site / "door.mp4").unlink()
@@ -86,6 +88,7 @@ def test_a_journey_goes_on_past_a_missing_file(own_footage, command):
     assert any(shows(pixels[::2, ::2], RED) for _, pixels in frames_in(run.folder / "exports/person-1.mp4")[::10])
 
 
+@pytest.mark.slow
 def test_a_bystander_whom_the_detector_missed_is_blurred(stand_ins, tmp_path, monkeypatch):
     pictures = walk([(0, 0, 0)], 4)
     for picture in pictures:

@@ -80,6 +80,7 @@ def test_a_clip_has_everyones_boxes_until_the_footage_is_gone(client, tmp_path):
     assert "no longer there" in client.get(f"api/clips/{door}").json()["error"]
 
 
+@pytest.mark.slow
 def test_the_timeline_follows_the_gallery(serve, tmp_path, monkeypatch):
     site = MadeUp(tmp_path)
     site.crowd(["door"])

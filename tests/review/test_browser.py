@@ -75,11 +75,13 @@ def from_photo_to_case_report(page, address, picture):
     return report.inner_text("main"), len(clicks)
 
 
+@pytest.mark.slow
 def test_from_a_photo_to_a_confirmed_case_report(page, client):
     text, clicks = from_photo_to_case_report(page, str(client.base_url), photo(1, 2))
     assert "report: person 2" in text.lower() and "confirmed that all 2 sightings" in text and clicks < 10
 
 
+@pytest.mark.slow
 def test_from_a_photo_to_a_confirmed_case_report_on_terrace(page, serve, shared, yolo, tmp_path):
     scene, picture = shared / "scenes/terrace", io.BytesIO()
     run = reid_pipeline.run(scene, out=tmp_path / "run", detector=yolo, device="cpu")
@@ -89,6 +91,7 @@ def test_from_a_photo_to_a_confirmed_case_report_on_terrace(page, serve, shared,
     assert "An analyst confirmed that all" in text and "c0.mp4" in text and "c1.mp4" in text and clicks < 10
 
 
+@pytest.mark.slow
 def test_a_dropped_photo_of_one_person_goes_straight_to_the_matches(page, client):
     page.goto(f"{client.base_url}timeline")
     carry = "bytes => { const t = new DataTransfer(); t.items.add(new File([new Uint8Array(bytes)], 'a')); return t }"
@@ -98,6 +101,7 @@ def test_a_dropped_photo_of_one_person_goes_straight_to_the_matches(page, client
     expect(page.locator(".hit h3").first).to_have_text("Person 3")
 
 
+@pytest.mark.slow
 def test_the_queue_by_keyboard(page, serve, tmp_path):
     client = serve(strangers(tmp_path, {(1, 2): 0.8, (3, 4): 0.5, (5, 6): 0.2}))
     page.goto(str(client.base_url))
@@ -112,6 +116,7 @@ def test_the_queue_by_keyboard(page, serve, tmp_path):
     expect(page.get_by_role("status")).to_contain_text(re.compile("Open questions|Nothing more"))
 
 
+@pytest.mark.slow
 def test_split_merge_and_a_refusal_by_keyboard(page, client):
     page.goto(f"{client.base_url}people/1")
     page.keyboard.press("j")
@@ -127,6 +132,7 @@ def test_split_merge_and_a_refusal_by_keyboard(page, client):
     expect(page.get_by_role("status")).to_contain_text("at once")
 
 
+@pytest.mark.slow
 def test_names_stay_text_on_every_page_and_a_phone_fits_them(page, client, run):
     name = "'\"><img src=x onerror=alert(1)> =1+1"
     add_live_cameras(run, "<b>gate")
@@ -151,6 +157,7 @@ def test_names_stay_text_on_every_page_and_a_phone_fits_them(page, client, run):
         assert page.evaluate("document.documentElement.scrollWidth") <= 380
 
 
+@pytest.mark.slow
 def test_a_codec_that_browsers_lack_plays_and_a_click_in_it_searches(page, serve, run, tmp_path):
     source = write_video(tmp_path / "source.mp4", walk([(0, 0, 0), (1, 1, 0)], 4))
     (tmp_path / "old").mkdir()
@@ -170,6 +177,7 @@ def test_a_codec_that_browsers_lack_plays_and_a_click_in_it_searches(page, serve
     expect(page.locator(".hit h3").first).to_have_text("Person 2")
 
 
+@pytest.mark.slow
 def test_the_wall_marks_old_pictures_and_a_dragged_box_searches(page, client, run):
     add_live_cameras(run, "../gate", "yard")
     path = run / "live" / f"{file_stem('../gate')}.jpg"

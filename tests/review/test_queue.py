@@ -32,6 +32,7 @@ def test_a_question_that_joins_more_comes_before_a_likelier_one(tmp_path):
         assert asked(store) == [{3, 4}, {1, 2}]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(6))
 def test_no_question_is_implied_and_none_is_lost(tmp_path, seed):
     """Every pair not seen together starts as a question, and the answers are tosses of a coin."""
@@ -94,6 +95,7 @@ def changed_looks(tmp_path):
     return site
 
 
+@pytest.mark.slow
 def test_looking_further_finds_missed_matches_and_stores_nothing(changed_looks, serve):
     site, client = changed_looks, serve(changed_looks.folder)
     before = client.get("api/queue").json()["total"]
@@ -105,6 +107,7 @@ def test_looking_further_finds_missed_matches_and_stores_nothing(changed_looks, 
         assert len(Queue(store)) == before and len(read_results(store).links) == len(site.results.links)
 
 
+@pytest.mark.slow
 def test_long_shots_go_when_they_are_answered_or_erased(changed_looks):
     with open_store(changed_looks.folder, decide=True) as store:
         long_shots = look_further(store)

@@ -37,6 +37,7 @@ def test_request_sizes_are_limited(client, monkeypatch):
     assert client.post("api/photos", content=iter([b"x"])).status_code == 411
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="sends SIGINT")
 def test_the_command_has_a_token_of_its_own_and_stops_on_ctrl_c(run, client):
     # A shell starts background jobs with SIGINT ignored, and children inherit that.

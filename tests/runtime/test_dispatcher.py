@@ -87,6 +87,7 @@ def test_lack_of_memory_shrinks_the_batch_then_drops_the_device_then_is_an_error
         Dispatcher("net", [Device(room=0), Device(room=0)], 8).run(images(1, 2, 3))
 
 
+@pytest.mark.slow
 def test_many_callers_get_their_own_answers_and_no_thread_is_left():
     devices = [Device(), Device(room=2), Device(room=0)]
     dispatcher = Dispatcher("net", devices, 4)

@@ -17,6 +17,7 @@ from reid_pipeline.runtime.sample_photo import sample_crops
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("device", "precision", "least_cosine"),
     [
@@ -38,6 +39,7 @@ def test_embeddings_agree_with_pytorch_whatever_the_batch(device, precision, lea
     assert np.array_equal(embedder.embed(crops[5:]), together[5:])
 
 
+@pytest.mark.slow
 def test_the_gpu_code_in_half_precision_agrees_with_openvino_even_on_a_cpu():
     embedder = Embedder(None, "cpu", "fp32")
     spec, crops = embedder.spec, sample_crops(5, (embedder.spec.height, embedder.spec.width), count=2)

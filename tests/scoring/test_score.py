@@ -24,6 +24,7 @@ def test_a_worked_example():
     assert (scores.idf1, scores.link_precision, scores.link_recall, scores.people_found) == (80.0, 100.0, 50.0, 3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 def test_scores_agree_with_trackeval(shared, tmp_path, seed):
     pytest.importorskip("trackeval")

@@ -54,6 +54,7 @@ def found(site, traces):
     return [trace for trace in traces if any(trace in data for data in files)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(2))
 def test_compressed_search_answers_as_exact_search_does_under_any_filter(tmp_path, large, monkeypatch, seed):
     site = Site(tmp_path / "run", seed=seed, bias=0.08)
@@ -93,6 +94,7 @@ def test_the_scan_gives_only_admitted_rows_and_all_of_them_if_they_are_few(width
         assert row in scanner.nearest(vectors[row], 30, np.ones(500, bool))
 
 
+@pytest.mark.slow
 def test_people_with_many_tracklets_do_not_crowd_out_the_rest(site, saved):
     for number in range(11):
         site.see("a", "ann", site.ann, 110 + 10 * number)
@@ -100,6 +102,7 @@ def test_people_with_many_tracklets_do_not_crowd_out_the_rest(site, saved):
     assert len(site.find(site.ann)) == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("by_link", [True, False])
 def test_the_index_grows_in_place(site, saved, monkeypatch, by_link):
     if not by_link:
@@ -112,6 +115,7 @@ def test_the_index_grows_in_place(site, saved, monkeypatch, by_link):
     assert len(after["vector"]) == len(before["vector"]) + BYTES_OF_A_LOOK
 
 
+@pytest.mark.slow
 def test_decisions_and_linking_show_at_once_and_leave_the_index_alone(site, saved):
     bob, ann = add(site, "bob", "b"), site.sighting("ann")
     before = contents(saved)
@@ -123,6 +127,7 @@ def test_decisions_and_linking_show_at_once_and_leave_the_index_alone(site, save
     assert site.find(bob)[0].person != ann.person and contents(saved) == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("who, rebuilt", [("bob", False), ("ann", True)])
 def test_erasing_leaves_no_byte_and_rebuilds_only_for_those_in_the_reference(site, saved, who, rebuilt):
     look = {"bob": add(site, "bob"), "ann": site.ann}[who]
@@ -140,6 +145,7 @@ def test_erasing_leaves_no_byte_and_rebuilds_only_for_those_in_the_reference(sit
     assert site.find(look)[0].score < LIKELY and found(site, theirs) == []
 
 
+@pytest.mark.slow
 def test_a_tracklet_removed_in_another_way_is_never_found_and_leaves_when_the_index_is_next_opened(site, saved):
     bob, theirs = add(site, "bob"), traces(site, "bob")
     key = site.find(bob)[0].tracklet
@@ -151,6 +157,7 @@ def test_a_tracklet_removed_in_another_way_is_never_found_and_leaves_when_the_in
     assert Searcher(site.folder).by_person(1) and found(site, theirs) == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "damage",
     [lambda data: b"", lambda data: data[: len(data) // 2 + 1], lambda data: bytes(len(data)), lambda data: data[::-1]],
@@ -167,6 +174,7 @@ def test_any_damaged_file_is_made_again(site, saved, damage):
         assert (saved / name).stat().st_size == len(data)
 
 
+@pytest.mark.slow
 def test_one_wrong_bit_in_a_vector_is_found_when_it_is_read(site, saved):
     data = bytearray(whole := (saved / "vector").read_bytes())
     data[3] ^= 0x40
@@ -174,6 +182,7 @@ def test_one_wrong_bit_in_a_vector_is_found_when_it_is_read(site, saved):
     assert Searcher(site.folder).by_tracklets([1]) and (saved / "vector").read_bytes() == whole
 
 
+@pytest.mark.slow
 def test_any_wrong_bit_in_the_header_is_found(site, saved):
     whole, rng = (saved / "header.npz").read_bytes(), np.random.default_rng(0)
     # Near the start of an array or in the closing directory, where more is parsed than numbers.
@@ -185,12 +194,14 @@ def test_any_wrong_bit_in_the_header_is_found(site, saved):
             IndexFiles(site.folder)
 
 
+@pytest.mark.slow
 def test_an_index_of_another_version_is_replaced(site, saved, monkeypatch):
     (saved / "old.rows").write_bytes(b"old")
     monkeypatch.setattr(index_files, "VERSION", index_files.VERSION + 1)
     assert Searcher(site.folder).by_person(1) and "old.rows" not in contents(saved)
 
 
+@pytest.mark.slow
 def test_the_index_of_another_gallery_is_replaced(site, saved, tmp_path):
     other = Site(tmp_path / "other", seed=1)
     other.crowd(["a", "b"])
@@ -200,6 +211,7 @@ def test_the_index_of_another_gallery_is_replaced(site, saved, tmp_path):
     assert site.find(site.ann)[0].person == site.sighting("ann").person
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("failing", ["create", "append"])
 def test_a_full_disk_only_slows_searches(site, large, monkeypatch, caplog, failing):
     def fail(*_):
@@ -211,6 +223,7 @@ def test_a_full_disk_only_slows_searches(site, large, monkeypatch, caplog, faili
     assert site.find(bob)[0].person == site.sighting("bob").person
 
 
+@pytest.mark.slow
 def test_a_held_index_stops_searching_and_erasing_with_an_error_and_lets_linking_go_on(site, saved, monkeypatch):
     monkeypatch.setattr(index_files, "QUIET_WAIT_S", 0)
     monkeypatch.setattr(index_files, "LONGEST_WAIT_S", 0)
@@ -222,6 +235,7 @@ def test_a_held_index_stops_searching_and_erasing_with_an_error_and_lets_linking
     assert site.find(bob)[0].person == site.sighting("bob").person
 
 
+@pytest.mark.slow
 def test_a_reference_from_stretches_of_the_gallery_serves_all_of_it(site, large, monkeypatch):
     monkeypatch.setattr(reference, "STRETCHES", 2)
     monkeypatch.setattr(reference, "STRETCH_LENGTH", 8)

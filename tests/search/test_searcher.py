@@ -10,6 +10,7 @@ from reid_pipeline.search.searcher import LIKELY, Filters
 from tests.gallery.made_up import START
 
 
+@pytest.mark.slow
 def test_what_everyone_shares_is_no_match(site):
     best = site.find(site.ann)[0]
     assert best.person == site.sighting("ann").person and best.score > LIKELY
@@ -17,6 +18,7 @@ def test_what_everyone_shares_is_no_match(site):
     assert not (site.folder / "index").exists()
 
 
+@pytest.mark.slow
 def test_two_ids_of_one_person_are_both_likely_until_an_analyst_decides(site):
     site.see("b", "ann again", site.ann, 120)
     site.link()
@@ -30,6 +32,7 @@ def test_two_ids_of_one_person_are_both_likely_until_an_analyst_decides(site):
     assert [hit.score > LIKELY for hit in site.find(site.ann)[:2]] == [True, False]
 
 
+@pytest.mark.slow
 def test_a_twin_seen_at_the_same_time_is_someone_else(site):
     twins = site.look()
     site.see("a", "one", twins, 200)
@@ -39,6 +42,7 @@ def test_a_twin_seen_at_the_same_time_is_someone_else(site):
     assert hits and not {site.sighting(who).person for who in ("one", "other")} & {hit.person for hit in hits}
 
 
+@pytest.mark.slow
 def test_infrared_is_never_a_likely_match_for_colour(site):
     owl = site.look()
     site.see("b", "owl", owl, 200, infrared=True)
@@ -47,6 +51,7 @@ def test_infrared_is_never_a_likely_match_for_colour(site):
     assert best.person == site.sighting("owl").person and 0.2 < best.score < LIKELY
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "since", [START + timedelta(seconds=90), datetime(2026, 1, 5, 9, 1, 30), "2026-01-05 10:01:30+01:00", 90.0]
 )
@@ -54,6 +59,7 @@ def test_times_are_read_on_the_cameras_clock(site, since):
     assert [hit.person for hit in site.find(site.look(), since=since)] == [site.sighting("ann").person]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(5))
 def test_filters_admit_exactly_the_rows_that_touch_their_windows(site, seed):
     rng = np.random.default_rng(seed)
@@ -71,6 +77,7 @@ def test_filters_admit_exactly_the_rows_that_touch_their_windows(site, seed):
             assert filters.admit(store, rows).tolist() == expected
 
 
+@pytest.mark.slow
 def test_threads_share_a_searcher(site):
     with ThreadPoolExecutor(4) as pool:
         answers = list(pool.map(site.searcher.by_person, [1] * 8))

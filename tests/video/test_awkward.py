@@ -24,6 +24,7 @@ def assert_same_pictures(frames, clean):
     assert max(np.abs(a.image.astype(int) - b.image).mean() for a, b in zip(frames, clean, strict=True)) < 6
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name", ["rotated.mp4", "sar2.mp4", "raw.h264", "ps_named.mp4", "epoch.mkv", "nocount.mkv", "resized.ts", "hevc.ts"]
 )

@@ -84,6 +84,7 @@ def use_gpu(monkeypatch):
     return use
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("encoder", "pixels", "name"), FORMATS)
 @pytest.mark.parametrize("device", ["stand-in", pytest.param("cuda", marks=needs_cuda)])
 def test_only_analysed_frames_come_back_and_equal_softwares(tmp_path, use_gpu, device, encoder, pixels, name):
@@ -98,6 +99,7 @@ def test_only_analysed_frames_come_back_and_equal_softwares(tmp_path, use_gpu, d
     assert len(fetched) == 1 + len(expected[0]) == 15
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("encoder", ["libx264", "libx265"])
 def test_no_frame_is_lost_or_repeated_wherever_the_gpu_fails(tmp_path, use_gpu, encoder):
     expected = read(film(tmp_path / "a.mp4", encoder))
