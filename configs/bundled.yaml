@@ -1,4 +1,4 @@
-# The recipe of the bundled weights: AGW, changed to do better on cameras that it never saw.
+# The first step of the bundled weights: AGW, changed to do better on cameras that it never saw.
 # Whatever is not set here is as in agw.yaml. The figures are in docs/model-card.md.
 dataset: market1501
 model:

@@ -1,4 +1,4 @@
-# The recipe of the light weights: the bundled network at a quarter of the pixels, taught by itself at full size.
+# The recipe of the light weights: the bundled network at a smaller size, taught by itself at full size.
 # Whatever is not set here is as in agw.yaml. The figures are in docs/model-card.md.
 dataset: market1501
 teacher: default

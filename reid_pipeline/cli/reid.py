@@ -90,7 +90,10 @@ def embed(
 
 @models.command("list")
 def list_names() -> None:
-    """Show the embedders that have names. "untested": the real file has not been run through this program."""
+    """Show the embedders that have names. "untested": the real file has not been run through this program.
+
+    The figures are on Market-1501, or on MSMT17 for models trained on that. docs/model-card.md has other sites.
+    """
     from reid_pipeline.reid.catalog import list_models
 
     print(f"{'name':<21}{'trained on':<13}{'rank-1':<8}{'mAP':<6}status")

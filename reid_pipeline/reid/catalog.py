@@ -99,7 +99,7 @@ class Listing:
 
 def list_models() -> list[Listing]:
     listings = [  # See docs/model-card.md.
-        Listing(DEFAULT, "Market-1501", 95.4, 88.1, "bundled"),
+        Listing(DEFAULT, "four sites", 94.9, 85.9, "bundled"),
         Listing(LIGHT, "Market-1501", 93.7, 84.4, "bundled"),
     ]
     for name, intel in INTEL.items():

@@ -48,7 +48,7 @@ def test_a_slim_student_is_saved_slim_and_resumes(recipe, market, tmp_path):
     )
     weights = train(config, market, tmp_path / "out", "cpu", quiet=True)
     trained = weights.read_bytes()
-    assert len(trained) < path.stat().st_size / 2
+    assert len(trained) < sum(2 * each.numel() for each in AGW(config.model).parameters()) / 2
     assert load_model(weights)(torch.zeros(1, 3, 32, 32)).shape == (1, 2048)
     assert train(config, market, tmp_path / "out", "cpu", quiet=True).read_bytes() == trained
 

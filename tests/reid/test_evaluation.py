@@ -134,8 +134,9 @@ def test_missing_bundled_weights_have_no_fallback(monkeypatch, tmp_path):
 def test_the_bundled_weights_match_their_recipe_and_tell_people_apart():
     path = catalog.resolve_embedder(None)
     model = load_model(path)
-    assert path.stat().st_size < 50_000_000
-    assert model.spec == load_config(Path(__file__).parents[2] / "configs/bundled.yaml", TrainingConfig).model
+    assert path.stat().st_size + catalog.LIGHT_WEIGHTS.stat().st_size < 45_000_000
+    recipe = load_config(Path(__file__).parents[2] / "configs/bundled-sites.yaml", TrainingConfig)
+    assert model.spec == recipe.model.model_copy(update={"height": 224, "width": 112})
 
     crops = [load_photo()[y0:y1, x0:x1] for x0, y0, x1, y1 in PEDESTRIANS]
     originals = embed_in_torch(model, crops)

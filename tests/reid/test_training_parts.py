@@ -72,7 +72,11 @@ def test_the_published_recipe_is_the_default():
     assert load_config(CONFIGS / "agw.yaml", TrainingConfig) == TrainingConfig()
 
 
-@pytest.mark.parametrize("path", sorted(CONFIGS.glob("agw-*.yaml")), ids=lambda path: path.stem)
+@pytest.mark.parametrize(
+    "path",
+    sorted(path for path in CONFIGS.glob("*.yaml") if not path.stem.startswith("cams") and path.stem != "agw"),
+    ids=lambda path: path.stem,
+)
 def test_the_variants_recipes_load(path):
     assert load_config(path, TrainingConfig) != TrainingConfig()
 

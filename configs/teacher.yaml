@@ -1,4 +1,4 @@
-# A teacher that knows clothes and things from the web, tuned to tell people apart.
+# A teacher that knows clothes and things from the web, tuned to tell people apart. See docs/model-card.md.
 model:
   architecture: siglip2
   patch_dropout: 0.35

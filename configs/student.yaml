@@ -1,4 +1,4 @@
-# The network of the first step learns what it and the second step's teacher know together.
+# The network of bundled-sites.yaml learns what it and the network of teacher.yaml know together.
 teacher: [checkpoints/siglip/model.safetensors, checkpoints/sites/model.safetensors]
 mixed_people: 0.25
 start_from: checkpoints/sites/model.safetensors

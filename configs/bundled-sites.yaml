@@ -1,5 +1,6 @@
-# The Market-1501 network learns from every site, through poor cameras.
-start_from: default
+# The second step of the bundled weights: the network of bundled.yaml learns from several sites, through poor cameras.
+# Whatever is not set here is as in agw.yaml. The commands and figures are in docs/model-card.md.
+start_from: checkpoints/market/model.safetensors
 model: {ibn: true, stem_relu: true, height: 192, width: 96}
 batch: {people: 16, samples: 2}
 augmentation:
