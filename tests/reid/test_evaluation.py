@@ -64,6 +64,7 @@ def test_evaluate_prints_scores_and_draws_ranked_lists(command, market, weights,
     assert "mINP" in command("evaluate", market, "--embedder", weights, "--rerank", *EXACT)[1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("infrared", [False, True])
 def test_embed_writes_unit_vectors_in_order(command, market, weights, tmp_path, infrared):
     images = sorted((market / "query").iterdir(), reverse=True)

@@ -103,6 +103,7 @@ def test_a_killed_run_resumes_exactly(recipe, market, tmp_path, monkeypatch):
     assert [point.step for point in curves.Scalars("triplet")] == [1, 2]
 
 
+@pytest.mark.slow
 def test_nothing_in_the_output_folder_is_lost(recipe, market, tmp_path, command):
     config, out = recipe(schedule={"epochs": 1}), tmp_path / "out"
     arguments = "train", "--config", as_yaml(config, tmp_path / "recipe.yaml"), "--out", out, "--device", "cpu"
@@ -132,6 +133,7 @@ def test_a_run_that_cannot_start_writes_nothing(recipe, market, tmp_path):
     assert not (tmp_path / "out").exists()
 
 
+@pytest.mark.slow
 def test_a_diverged_run_saves_no_weights_and_can_be_retried(recipe, market, tmp_path):
     with pytest.raises(ReidError, match="the loss became"):
         train(recipe(optimiser={"rate": 1e20}), market, tmp_path, "cpu")

@@ -164,6 +164,7 @@ def test_only_likely_rows_come_back_with_their_numbers(device):
     assert found[1].tolist() == [[7, 9, 0], [6, 5, 2]]
 
 
+@pytest.mark.slow
 @on_each_device
 def test_cameras_that_share_batches_get_openvinos_boxes_in_any_company(checkpoint, monkeypatch, replays, device):
     views = [cv2.resize(load_photo(), size, interpolation=cv2.INTER_AREA) for size in ((120, 160), (100, 130))]
@@ -184,6 +185,7 @@ def test_cameras_that_share_batches_get_openvinos_boxes_in_any_company(checkpoin
     assert len(replays) > 2
 
 
+@pytest.mark.slow
 @on_each_device
 def test_yolo_in_half_precision_finds_openvinos_boxes(checkpoint, monkeypatch, device):
     view = cv2.resize(load_photo(), (120, 160), interpolation=cv2.INTER_AREA)
