@@ -14,11 +14,11 @@ from pathlib import Path
 import numpy as np
 from benchmark import COMMAND, measure
 
+from reid_pipeline.config.settings import Camera, Site
+from reid_pipeline.core.geometry import unit
+from reid_pipeline.core.records import STEP, Coverage, Crop, ModelRecord, Recording, Tracklet
 from reid_pipeline.gallery.results import read_results
 from reid_pipeline.gallery.store import open_store
-from reid_pipeline.geometry import unit
-from reid_pipeline.records import STEP, Coverage, Crop, ModelRecord, Recording, Tracklet
-from reid_pipeline.settings import Camera, Site
 
 CAMERAS, WIDTH, RANK, OUTFITS = 40, 2048, 192, 60
 SECONDS_PER_PERSON = 1.0

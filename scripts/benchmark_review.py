@@ -16,7 +16,7 @@ from PIL import Image
 import reid_pipeline
 from reid_pipeline.gallery.store import open_store
 from reid_pipeline.reports.pictures import jpeg_of
-from reid_pipeline.review.desk import Desk
+from reid_pipeline.review.served_run import Desk
 from reid_pipeline.review.server import serving
 
 PAGES = (

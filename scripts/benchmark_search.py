@@ -32,14 +32,14 @@ from benchmark import COMMAND, measure
 from large_gallery import START
 from sqlalchemy import delete, func, select
 
+from reid_pipeline.core.geometry import ious
+from reid_pipeline.core.records import USABLE_WEIGHT, Floats, Ints, Pixels
 from reid_pipeline.gallery import schema
 from reid_pipeline.gallery.index_files import FOLDER, delete_index
-from reid_pipeline.gallery.linking.gallery import link_gallery
 from reid_pipeline.gallery.observations import read_observations, read_views
+from reid_pipeline.gallery.relinking import link_gallery
 from reid_pipeline.gallery.rulings import people_of
 from reid_pipeline.gallery.store import DATABASE, among, open_store
-from reid_pipeline.geometry import ious
-from reid_pipeline.records import USABLE_WEIGHT, Floats, Ints, Pixels
 from reid_pipeline.reid.embedder import Embedder
 from reid_pipeline.scoring.labels import read_labels
 from reid_pipeline.search.index import Index, refresh_index

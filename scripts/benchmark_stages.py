@@ -20,9 +20,9 @@ from unittest.mock import patch
 import numpy as np
 
 import reid_pipeline
-from reid_pipeline.gallery.linking.gallery import link_gallery
+from reid_pipeline.core.records import Floats, Pixels
+from reid_pipeline.gallery.relinking import link_gallery
 from reid_pipeline.gallery.store import open_store
-from reid_pipeline.records import Floats, Pixels
 from reid_pipeline.reports.export import export_store
 from reid_pipeline.runtime.cpu import CpuNetwork
 from reid_pipeline.runtime.environment import core_count

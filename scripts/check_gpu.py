@@ -25,18 +25,18 @@ import numpy as np
 import torch
 
 import reid_pipeline
+from reid_pipeline.config.settings import Analysis
+from reid_pipeline.core.geometry import ious, unit
+from reid_pipeline.core.records import SURE_SCORE, Pixels, Recording
 from reid_pipeline.detectors.catalog import DEFAULT, load_detector
-from reid_pipeline.geometry import ious, unit
 from reid_pipeline.pipeline.demo import stage_site
 from reid_pipeline.pipeline.observe import observe
-from reid_pipeline.records import SURE_SCORE, Pixels, Recording
 from reid_pipeline.reid.embedder import Embedder
 from reid_pipeline.reports.tables import mot_tables
 from reid_pipeline.runtime.environment import core_count
 from reid_pipeline.runtime.gpu import RECORD_AT_USES, GpuNetwork
 from reid_pipeline.runtime.network import Blueprint, choose_device, gpus_in_use
 from reid_pipeline.scoring.metrics import score_tracks
-from reid_pipeline.settings import Analysis
 from reid_pipeline.video import nvdec
 from reid_pipeline.video.container import is_video
 from reid_pipeline.video.frame import Frame

@@ -16,13 +16,13 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from reid_pipeline.config.settings import Camera, Site
+from reid_pipeline.core.geometry import unit
+from reid_pipeline.core.pairs import summed
+from reid_pipeline.core.records import STEP, USABLE_WEIGHT, Coverage, Floats, Ints, Recording
 from reid_pipeline.gallery.observations import read_observations, read_views
 from reid_pipeline.gallery.rulings import people_of
 from reid_pipeline.gallery.store import DATABASE, open_store
-from reid_pipeline.geometry import unit
-from reid_pipeline.pairs import summed
-from reid_pipeline.records import STEP, USABLE_WEIGHT, Coverage, Floats, Ints, Recording
-from reid_pipeline.settings import Camera, Site
 
 CAMERAS, RANK, HOUR_S, CHUNK = 40, 384, 3600, 5000
 START = datetime(2026, 1, 5, tzinfo=UTC)

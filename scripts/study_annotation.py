@@ -20,7 +20,7 @@ from pathlib import Path
 import numpy as np
 from study_linking import LEAST_IOU, table, true_person
 
-from reid_pipeline.errors import ReidError
+from reid_pipeline.core.errors import ReidError
 from reid_pipeline.gallery import decisions
 from reid_pipeline.gallery.results import Sighting, read_results
 from reid_pipeline.gallery.store import Store, open_store

@@ -11,11 +11,11 @@ from pathlib import Path
 import numpy as np
 
 import reid_pipeline
-from reid_pipeline.gallery.linking.gallery import link_gallery
-from reid_pipeline.gallery.linking.linker import CUES
+from reid_pipeline.core.geometry import ious
+from reid_pipeline.gallery.relinking import link_gallery
 from reid_pipeline.gallery.results import Results, Sighting, read_results
 from reid_pipeline.gallery.store import open_store
-from reid_pipeline.geometry import ious
+from reid_pipeline.linking.linker import CUES
 from reid_pipeline.reports.tables import mot_tables
 from reid_pipeline.scoring.labels import read_labels
 from reid_pipeline.scoring.metrics import score_tracks

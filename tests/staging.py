@@ -7,7 +7,7 @@ import av
 import cv2
 import numpy as np
 
-from reid_pipeline.records import Detections, ModelRecord
+from reid_pipeline.core.records import Detections, ModelRecord
 
 WIDTH, HEIGHT, FPS = 320, 160, 10
 BACKDROP = 128
@@ -74,12 +74,12 @@ class ColourEmbedder:
 
 
 def use_stand_ins(set_attribute=setattr):
-    from reid_pipeline import preview
+    from reid_pipeline.api import checking
     from reid_pipeline.pipeline import run
 
     detector = BlockDetector()
     set_attribute(run, "load_detector", lambda *_: detector)
-    set_attribute(preview, "load_detector", lambda *_: detector)
+    set_attribute(checking, "load_detector", lambda *_: detector)
     set_attribute(run, "Embedder", lambda *_: ColourEmbedder())
     return detector
 

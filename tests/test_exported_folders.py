@@ -10,11 +10,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import reid_pipeline
-from reid_pipeline.config_file import load_config
-from reid_pipeline.gallery.linking.seams import carried_on
+from reid_pipeline.config.settings import Site
+from reid_pipeline.config.yaml_file import load_config
 from reid_pipeline.gallery.observations import read_observations
 from reid_pipeline.gallery.store import open_store
-from reid_pipeline.settings import Site
+from reid_pipeline.linking.consecutive_files import carried_on
 from reid_pipeline.video.discovery import find_recordings, site_from_folder
 from tests.staging import walk, write_video
 

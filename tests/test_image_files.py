@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from reid_pipeline.errors import ReidError
-from reid_pipeline.image_files import HugeImageError, read_image
+from reid_pipeline.core.errors import ReidError
+from reid_pipeline.core.image_files import HugeImageError, read_image
 from reid_pipeline.reid.datasets.samples import read_crop
 from reid_pipeline.search.photos import read_photo
 from reid_pipeline.video.container import UnreadableRecording

@@ -2,9 +2,8 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reid_pipeline.gallery import index
-from reid_pipeline.geometry import unit
-from reid_pipeline.pairs import best_of_each, overlapping
+from reid_pipeline.core.geometry import unit
+from reid_pipeline.core.pairs import best_of_each, overlapping
 
 INTERVALS = st.lists(st.tuples(st.integers(0, 12), st.integers(0, 4)), max_size=8)
 
@@ -28,6 +27,6 @@ def test_best_of_each_takes_the_first_highest(rows):
 def test_the_split_index_finds_nearly_the_exact_neighbours(monkeypatch):
     rng = np.random.default_rng(0)
     vectors = unit(np.repeat(rng.normal(size=(1500, 32)), 4, 0) + 0.3 * rng.normal(size=(6000, 32)))
-    monkeypatch.setattr(index, "EXACT_UP_TO", 1000)
-    found = index.nearest_neighbours(vectors, 4)
+    monkeypatch.setattr(neighbours, "EXACT_UP_TO", 1000)
+    found = neighbours.nearest_neighbours(vectors, 4)
     assert (found // 4 == np.arange(6000)[:, None] // 4).mean() > 0.97

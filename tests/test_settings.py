@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from reid_pipeline import ReidError
-from reid_pipeline.config_file import MAX_BYTES, load_config
-from reid_pipeline.settings import Site
+from reid_pipeline.config.settings import Site
+from reid_pipeline.config.yaml_file import MAX_BYTES, load_config
 
 CLEAN = "timezone: Europe/Zurich\ncameras:\n  - id: Cour arrière\n    source: a.mp4\n    start: 2026-03-14 09:30:00\n"
 

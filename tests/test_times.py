@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reid_pipeline.settings import Analysis
-from reid_pipeline.times import name_regex, parse_limit, parse_time
+from reid_pipeline.config.settings import Analysis
+from reid_pipeline.core.times import name_regex, parse_limit, parse_time
 
 MOMENT = datetime(2026, 3, 14, 21, 30)
 

@@ -10,7 +10,7 @@ import typer
 
 from reid_pipeline.cli import learn, prepare, reid, review, search, site
 from reid_pipeline.cli.strict import StrictGroup
-from reid_pipeline.errors import ReidError
+from reid_pipeline.core.errors import ReidError
 from reid_pipeline.runtime.environment import restrain_dependencies
 
 OBJECTS_BETWEEN_COLLECTIONS = 20_000

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 import typer
 from typer import Argument, Option
 
-from reid_pipeline.errors import ReidError
+from reid_pipeline.core.errors import ReidError
 
 app = typer.Typer()
 models = typer.Typer(help="List, download and export embedders.", no_args_is_help=True)

@@ -10,7 +10,7 @@ from typer import Argument, Option
 
 import reid_pipeline
 from reid_pipeline.cli.site import RunFolder
-from reid_pipeline.errors import ReidError
+from reid_pipeline.core.errors import ReidError
 
 if TYPE_CHECKING:
     from reid_pipeline.search.request import Answer

@@ -14,7 +14,7 @@ from typer import Argument, Option
 import reid_pipeline
 
 if TYPE_CHECKING:
-    from reid_pipeline.api import Run
+    from reid_pipeline.api.runs import Run
 
 app = typer.Typer()
 
@@ -190,7 +190,7 @@ def _conclude(finished: "Run", started: float) -> None:
 
 
 def summarise(finished: "Run", started: float) -> None:
-    from reid_pipeline.records import NOT_RECORDED
+    from reid_pipeline.core.records import NOT_RECORDED
     from reid_pipeline.reports.coverage import summarise_cameras
     from reid_pipeline.reports.html import length_of_time, position
 

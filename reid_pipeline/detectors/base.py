@@ -6,7 +6,7 @@ from typing import Protocol
 import cv2
 import numpy as np
 
-from reid_pipeline.records import Detections, Floats, ModelRecord, Pixels
+from reid_pipeline.core.records import Detections, Floats, ModelRecord, Pixels
 
 PERSON_LABELS = ("person", "pedestrian", "people", "human")
 LEAST_SCORE = 0.1

@@ -10,8 +10,8 @@ from torch import Tensor, nn
 from transformers import AutoImageProcessor, AutoModelForObjectDetection
 from transformers.utils.logging import set_tqdm_hook
 
+from reid_pipeline.core.errors import ReidError, first_line
 from reid_pipeline.detectors.base import PERSON_LABELS
-from reid_pipeline.errors import ReidError, first_line
 
 # Networks with a "no object" class are far surer of themselves: their 0.92 is worth the others' 0.5.
 SOFTMAX_SCORE_POWER = 8

@@ -12,8 +12,8 @@ import torch
 from PIL import Image
 from torch import Tensor, nn
 
+from reid_pipeline.core.errors import ReidError
 from reid_pipeline.detectors.base import PERSON_LABELS
-from reid_pipeline.errors import ReidError
 from reid_pipeline.runtime.environment import restrained
 
 

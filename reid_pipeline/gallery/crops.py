@@ -1,30 +1,12 @@
 """Read a gallery's stored crops."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
 
-import cv2
-import numpy as np
 from sqlalchemy import select
 
-from reid_pipeline.errors import ReidError
+from reid_pipeline.core.stored_crop import StoredCrop
 from reid_pipeline.gallery import schema
 from reid_pipeline.gallery.store import Store, among
-from reid_pipeline.records import Pixels
-
-
-@dataclass(frozen=True)
-class StoredCrop:
-    tracklet: int
-    offset_s: float
-    quality: float
-    jpeg: bytes
-
-    def pixels(self) -> Pixels:
-        pixels = cv2.imdecode(np.frombuffer(self.jpeg, np.uint8), cv2.IMREAD_COLOR_RGB) if self.jpeg else None
-        if pixels is None:
-            raise ReidError(f"a stored crop of tracklet {self.tracklet} is damaged")
-        return np.asarray(pixels, np.uint8)
 
 
 def read_crops(store: Store, tracklets: Collection[int]) -> list[StoredCrop]:

@@ -15,7 +15,7 @@ import psutil
 from sqlalchemy import URL, Connection, Engine, create_engine, event
 from sqlalchemy.pool import NullPool
 
-from reid_pipeline.errors import ReidError
+from reid_pipeline.core.errors import ReidError
 
 DATABASE = "gallery.db"
 BUSY_TIMEOUT_S = 60

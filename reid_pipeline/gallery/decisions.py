@@ -11,7 +11,7 @@ from itertools import product
 
 from sqlalchemy import delete, func, insert, literal, select, tuple_, update
 
-from reid_pipeline.errors import ReidError
+from reid_pipeline.core.errors import ReidError
 from reid_pipeline.gallery import audit, schema
 from reid_pipeline.gallery.results import Person, Sighting, read_results, resolve_person
 from reid_pipeline.gallery.rulings import FIRST_STEP, SAME, decided_link, read_rulings, ruled_apart
@@ -75,7 +75,7 @@ def name(store: Store, person: int, text: str) -> Decision:
 
 def undo(store: Store) -> Decision | None:
     """Take back the latest decision, and link again without it."""
-    from reid_pipeline.gallery.linking.gallery import adopt, form_opinion
+    from reid_pipeline.gallery.relinking import adopt, form_opinion
 
     if not (latest := history(store, 1)):
         return None

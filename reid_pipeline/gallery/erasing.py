@@ -7,15 +7,16 @@ from datetime import datetime
 import numpy as np
 from sqlalchemy import ColumnElement, Table, delete, exists, insert, select, tuple_, update
 
-from reid_pipeline.errors import ReidError
+from reid_pipeline.core.errors import ReidError
+from reid_pipeline.core.observations import Observations
+from reid_pipeline.core.records import ERASED
+from reid_pipeline.core.times import offset_into, parse_time
 from reid_pipeline.gallery import audit, schema
 from reid_pipeline.gallery.index_files import delete_path, forget_removed, index_lock
-from reid_pipeline.gallery.observations import Observations, read_observations
+from reid_pipeline.gallery.observations import read_observations
 from reid_pipeline.gallery.results import resolve_person
 from reid_pipeline.gallery.rulings import FIRST_STEP
 from reid_pipeline.gallery.store import REPORT, Store, among
-from reid_pipeline.records import ERASED
-from reid_pipeline.times import offset_into, parse_time
 
 
 @dataclass(frozen=True)

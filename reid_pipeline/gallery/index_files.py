@@ -14,12 +14,12 @@ import numpy as np
 from filelock import FileLock, Timeout
 from sqlalchemy import func, select
 
-from reid_pipeline import pairs
-from reid_pipeline.errors import ReidError
+from reid_pipeline.core import pairs
+from reid_pipeline.core.errors import ReidError
+from reid_pipeline.core.records import Floats, Ints
 from reid_pipeline.gallery import schema
 from reid_pipeline.gallery.database import is_read_only
 from reid_pipeline.gallery.store import Store
-from reid_pipeline.records import Floats, Ints
 
 log = logging.getLogger(__name__)
 

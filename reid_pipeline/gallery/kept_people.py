@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from sqlalchemy import select
 
+from reid_pipeline.core.records import Ints
 from reid_pipeline.gallery import schema
 from reid_pipeline.gallery.store import Store
-from reid_pipeline.records import Ints
 
 _FACT = "kept people"
 

@@ -6,14 +6,14 @@ from typing import NamedTuple
 import numpy as np
 from sqlalchemy import select
 
+from reid_pipeline.core.pairs import distinct, keys_of, rows_of
 from reid_pipeline.gallery import schema
-from reid_pipeline.gallery.linking.gallery import all_candidates, form_opinion
-from reid_pipeline.gallery.linking.knowledge import Knowledge
-from reid_pipeline.gallery.linking.reels import Reels
 from reid_pipeline.gallery.observations import read_observations
+from reid_pipeline.gallery.relinking import all_candidates, form_opinion
 from reid_pipeline.gallery.rulings import confirmed_people, people_of, ruled_apart
 from reid_pipeline.gallery.store import Store
-from reid_pipeline.pairs import distinct, keys_of, rows_of
+from reid_pipeline.linking.site_knowledge import Knowledge
+from reid_pipeline.linking.timelines import Reels
 
 LEAST_CHANCE = 0.002
 

@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 from sqlalchemy import Row, delete, exists, select, update
 
+from reid_pipeline.core.observations import Stretch
+from reid_pipeline.core.records import STEP, Coverage, Floats, Gap
+from reid_pipeline.core.stored_crop import StoredCrop
+from reid_pipeline.core.times import later
 from reid_pipeline.gallery import schema
-from reid_pipeline.gallery.crops import StoredCrop
-from reid_pipeline.gallery.observations import Stretch, later
 from reid_pipeline.gallery.store import Store
-from reid_pipeline.records import STEP, Coverage, Floats, Gap
 
 RecordingRow = Row[Any]
 CLOCK_ERROR = "clock error"

@@ -12,12 +12,14 @@ from zoneinfo import ZoneInfo
 import numpy as np
 from sqlalchemy import func, literal_column, select
 
-from reid_pipeline.errors import ReidError
+from reid_pipeline.core.errors import ReidError
+from reid_pipeline.core.observations import Observations, StoredRecording
+from reid_pipeline.core.records import NOT_RECORDED, SEAM_S, SKIPPED, STEP, Gap, lacks_zone
+from reid_pipeline.core.times import later
 from reid_pipeline.gallery import schema
-from reid_pipeline.gallery.observations import Observations, StoredRecording, later, read_observations, read_recordings
+from reid_pipeline.gallery.observations import read_observations, read_recordings
 from reid_pipeline.gallery.rulings import names
 from reid_pipeline.gallery.store import Store, among
-from reid_pipeline.records import NOT_RECORDED, SEAM_S, SKIPPED, STEP, Gap, lacks_zone
 
 IS_STILL = schema.members.c.person.is_(None) & (schema.members.c.glimpse < 0)
 SIGHTING_GAP_S = 3.0

@@ -7,9 +7,9 @@ from itertools import product
 
 from sqlalchemy import func, select
 
+from reid_pipeline.core.records import STEP
 from reid_pipeline.gallery import schema
 from reid_pipeline.gallery.store import Store, among
-from reid_pipeline.records import STEP
 
 SAME = ("confirm", "merge")
 DIFFERENT = ("reject", "split")

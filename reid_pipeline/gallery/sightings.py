@@ -1,6 +1,6 @@
 """Find single sightings in a gallery of any size."""
 
-from reid_pipeline.errors import ReidError
+from reid_pipeline.core.errors import ReidError
 from reid_pipeline.gallery.results import Person, Sighting, read_results
 from reid_pipeline.gallery.rulings import people_of
 from reid_pipeline.gallery.store import Store

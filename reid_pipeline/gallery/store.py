@@ -22,11 +22,11 @@ from sqlalchemy import (
 )
 from sqlalchemy.exc import DatabaseError
 
-from reid_pipeline.errors import ReidError
+from reid_pipeline.config.settings import Site
+from reid_pipeline.core.errors import ReidError
+from reid_pipeline.core.records import Coverage, Floats, Gap, Pixels, Recording, Tracklet
 from reid_pipeline.gallery import schema
 from reid_pipeline.gallery.database import DATABASE, connected, is_read_only
-from reid_pipeline.records import Coverage, Floats, Gap, Pixels, Recording, Tracklet
-from reid_pipeline.settings import Site
 
 REPORT = "report.html"
 JPEG_QUALITY = 90

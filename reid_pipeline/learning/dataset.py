@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
-from reid_pipeline.errors import ReidError
+from reid_pipeline.core.errors import ReidError
 from reid_pipeline.gallery.questions import find_long_shots, read_questions
 from reid_pipeline.gallery.results import read_results
 from reid_pipeline.gallery.store import open_store

@@ -9,7 +9,7 @@ from reid_pipeline.gallery.results import Results
 from reid_pipeline.gallery.rulings import SAME, read_rulings
 from reid_pipeline.gallery.store import Store
 from reid_pipeline.learning.dataset_people import LabelledPerson, LabelledTracklet
-from reid_pipeline.reports.standing import standings
+from reid_pipeline.reports.confirmation import standings
 
 LEAST_QUALITY = 0.25
 """A poorer crop is mostly hidden, cut off or tiny, and may show more of someone else."""

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from reid_pipeline.errors import ReidError
+from reid_pipeline.core.errors import ReidError
 
 LEAST_PEOPLE = 2
 """On each side. One person can be neither told from anyone nor mistaken for anyone."""

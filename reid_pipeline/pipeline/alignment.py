@@ -12,8 +12,8 @@ from itertools import chain, pairwise
 import cv2
 import numpy as np
 
-from reid_pipeline.records import Coverage, Floats, Pixels, Recording
-from reid_pipeline.settings import Analysis
+from reid_pipeline.config.settings import Analysis
+from reid_pipeline.core.records import Coverage, Floats, Pixels, Recording
 from reid_pipeline.video.frame import Frame
 from reid_pipeline.video.reader import open_reader
 

@@ -11,10 +11,10 @@ from pathlib import Path
 
 from sqlalchemy import select
 
-from reid_pipeline.errors import ReidError
+from reid_pipeline.config.settings import Camera, Site
+from reid_pipeline.core.errors import ReidError
 from reid_pipeline.gallery import schema
 from reid_pipeline.gallery.store import Store
-from reid_pipeline.settings import Camera, Site
 from reid_pipeline.video.discovery import EVERY_CHANNEL, footage_of_cameras
 from reid_pipeline.video.files import Footage
 from reid_pipeline.video.name_words import STATES, words_of

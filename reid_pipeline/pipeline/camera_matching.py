@@ -5,11 +5,11 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from pathlib import Path
 
-from reid_pipeline.errors import ReidError
+from reid_pipeline.config.settings import Camera
+from reid_pipeline.core.errors import ReidError
+from reid_pipeline.core.records import Recording
 from reid_pipeline.gallery.recordings import RecordingRow
 from reid_pipeline.pipeline.known_files import view_of
-from reid_pipeline.records import Recording
-from reid_pipeline.settings import Camera
 
 
 def files_of_rows(

@@ -8,10 +8,10 @@ import av
 import cv2
 import numpy as np
 
-from reid_pipeline.records import Pixels
+from reid_pipeline.config.settings import Camera, Site
+from reid_pipeline.core.records import Pixels
 from reid_pipeline.runtime.sample_photo import PEDESTRIANS, load_photo
 from reid_pipeline.runtime.weights import appearing_whole
-from reid_pipeline.settings import Camera, Site
 
 NOTE = "This footage is staged: three people from a sample photo, one of them half out of it, cross made-up views."
 FPS, WIDTH, HEIGHT = 10, 480, 288

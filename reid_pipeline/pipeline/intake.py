@@ -12,8 +12,10 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
+from reid_pipeline.core.observations import Stretch
+from reid_pipeline.core.records import Coverage, Gap, Recording
+from reid_pipeline.core.times import later
 from reid_pipeline.gallery import audit
-from reid_pipeline.gallery.observations import Stretch, later
 from reid_pipeline.gallery.recordings import (
     CLOCK_ERROR,
     RecordingRow,
@@ -34,7 +36,6 @@ from reid_pipeline.gallery.store import NOT_STARTED, REPEATED, Store
 from reid_pipeline.pipeline.known_files import changed_files, on_stored_clocks, unchanged_files
 from reid_pipeline.pipeline.observe import Observed
 from reid_pipeline.pipeline.overlaps import CameraFootage, Holder, Shared, within, without
-from reid_pipeline.records import Coverage, Gap, Recording
 from reid_pipeline.video.opening import Opening, read_opening
 from reid_pipeline.video.sampling import INTERRUPTED, LEAST_GAP_S
 

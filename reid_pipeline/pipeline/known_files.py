@@ -5,12 +5,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 
-from reid_pipeline.errors import ReidError
-from reid_pipeline.gallery.observations import later
+from reid_pipeline.config.settings import Camera
+from reid_pipeline.core.errors import ReidError
+from reid_pipeline.core.records import SEAM_S, Recording
+from reid_pipeline.core.times import later
 from reid_pipeline.gallery.recordings import RecordingRow
 from reid_pipeline.gallery.store import Store
-from reid_pipeline.records import SEAM_S, Recording
-from reid_pipeline.settings import Camera
 from reid_pipeline.video.opening import Opening
 
 

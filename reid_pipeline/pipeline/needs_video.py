@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
 
+from reid_pipeline.config.settings import Analysis, Camera
 from reid_pipeline.gallery.store import Store
-from reid_pipeline.pipeline.destination import FIXED_SETTINGS, READING_SETTINGS
+from reid_pipeline.pipeline.output_folder import FIXED_SETTINGS, READING_SETTINGS
 from reid_pipeline.runtime.weights import file_sha256
-from reid_pipeline.settings import Analysis, Camera
 
 
 def changed_reading(old: Camera, new: Camera) -> list[str]:

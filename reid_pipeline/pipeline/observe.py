@@ -6,15 +6,15 @@ from contextlib import closing
 
 import numpy as np
 
+from reid_pipeline.config.settings import Analysis
+from reid_pipeline.core.records import Recording, Tracklet
 from reid_pipeline.detectors.base import Detector
 from reid_pipeline.gallery.store import Store
-from reid_pipeline.pipeline.news import Observed
+from reid_pipeline.pipeline.observed import Observed
 from reid_pipeline.pipeline.recorded import track_recording
 from reid_pipeline.pipeline.workers import in_threads
-from reid_pipeline.records import Recording, Tracklet
 from reid_pipeline.reid.embedder import Embedder
 from reid_pipeline.runtime.environment import core_count
-from reid_pipeline.settings import Analysis
 
 MOST_RECORDINGS_AT_ONCE = 16
 CROPS_AT_ONCE = 32

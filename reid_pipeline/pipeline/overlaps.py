@@ -8,11 +8,11 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
 
-from reid_pipeline.gallery.observations import Stretch
+from reid_pipeline.core.observations import Stretch
+from reid_pipeline.core.records import ERASED, SEAM_S, Recording, lacks_zone
 from reid_pipeline.gallery.recordings import crops_with_boxes, read_gaps, read_row
 from reid_pipeline.gallery.store import REPEATED, Store
 from reid_pipeline.pipeline.alignment import MOST_ERROR_S, Sample, align, crop_sample, view_samples
-from reid_pipeline.records import ERASED, SEAM_S, Recording, lacks_zone
 from reid_pipeline.video.opening import Opening
 
 CROPS_COMPARED = 16

@@ -7,8 +7,8 @@ from typing import Self
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
+from reid_pipeline.core.records import Recording
 from reid_pipeline.pipeline.observe import Observed
-from reid_pipeline.records import Recording
 from reid_pipeline.video.container import UnreadableRecording, claimed_duration_s, open_recording
 
 

@@ -5,16 +5,16 @@ from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
 
+from reid_pipeline.config.settings import Analysis
+from reid_pipeline.core.records import NOBODY, Detections, Recording, Tracklet
 from reid_pipeline.detectors.base import Detector
-from reid_pipeline.pipeline.gate import GatedDetector
-from reid_pipeline.pipeline.news import Observed
+from reid_pipeline.pipeline.motion_gate import GatedDetector
+from reid_pipeline.pipeline.observed import Observed
 from reid_pipeline.pipeline.time_lapse import TIME_LAPSE, SpeedFinder, in_file_time
 from reid_pipeline.pipeline.untracked import Tally
 from reid_pipeline.pipeline.upright import TurnFinder, turn_note
 from reid_pipeline.pipeline.workers import batched, in_thread
-from reid_pipeline.records import NOBODY, Detections, Recording, Tracklet
 from reid_pipeline.runtime.environment import core_count
-from reid_pipeline.settings import Analysis
 from reid_pipeline.trackers.tracklets import TrackletBuilder
 from reid_pipeline.video.frame import Frame
 from reid_pipeline.video.reader import open_reader

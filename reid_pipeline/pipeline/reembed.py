@@ -10,21 +10,21 @@ from pathlib import Path
 import numpy as np
 from sqlalchemy import func, select
 
-from reid_pipeline.errors import ReidError
+from reid_pipeline.config.settings import Analysis
+from reid_pipeline.core.errors import ReidError
+from reid_pipeline.core.records import STEP, Crop, ModelRecord, Tracklet
 from reid_pipeline.gallery import audit, schema
 from reid_pipeline.gallery.crops import read_crops
 from reid_pipeline.gallery.index_files import delete_index, index_lock
 from reid_pipeline.gallery.kept_people import keep_people, release_people
-from reid_pipeline.gallery.linking.gallery import adopt, form_opinion
+from reid_pipeline.gallery.relinking import adopt, form_opinion
 from reid_pipeline.gallery.rulings import DIFFERENT, SAME, names, read_rulings
 from reid_pipeline.gallery.store import BusyStoreError, Store, open_store
 from reid_pipeline.pipeline import reembed_tables as tables
 from reid_pipeline.pipeline.observe import embed_crops
 from reid_pipeline.pipeline.progress import progress_display
-from reid_pipeline.records import STEP, Crop, ModelRecord, Tracklet
 from reid_pipeline.reid.catalog import replaces
 from reid_pipeline.reid.embedder import Embedder
-from reid_pipeline.settings import Analysis
 
 log = logging.getLogger(__name__)
 

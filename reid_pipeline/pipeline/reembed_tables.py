@@ -9,9 +9,9 @@ from collections.abc import Mapping
 
 from sqlalchemy import MetaData, Table, delete, func, insert, inspect, select
 
+from reid_pipeline.core.records import ModelRecord, Tracklet
 from reid_pipeline.gallery import schema
 from reid_pipeline.gallery.store import Store, embedding_row
-from reid_pipeline.records import ModelRecord, Tracklet
 
 DELETED_AT_ONCE = 5000
 PAUSE_S = 0.12

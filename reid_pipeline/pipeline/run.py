@@ -13,23 +13,23 @@ from typing import TYPE_CHECKING
 
 import cv2
 
+from reid_pipeline.config.settings import Site
+from reid_pipeline.core.errors import ReidError
 from reid_pipeline.detectors.base import Detector
 from reid_pipeline.detectors.catalog import load_detector
-from reid_pipeline.errors import ReidError
 from reid_pipeline.gallery.erasing import expire
-from reid_pipeline.gallery.linking.gallery import link_gallery
+from reid_pipeline.gallery.relinking import link_gallery
 from reid_pipeline.gallery.store import Store
-from reid_pipeline.pipeline.destination import Destination, Models
 from reid_pipeline.pipeline.intake import Intake
 from reid_pipeline.pipeline.observe import Watch, observe
+from reid_pipeline.pipeline.output_folder import Destination, Models
 from reid_pipeline.pipeline.progress import ProgressBars
 from reid_pipeline.reid.embedder import Embedder
-from reid_pipeline.settings import Site
 from reid_pipeline.video.discovery import find_recordings
 
 if TYPE_CHECKING:
     from reid_pipeline.pipeline.cluster.dispatch import Dispatcher
-    from reid_pipeline.pipeline.live.keeper import Keeper
+    from reid_pipeline.pipeline.live.writer import Keeper
 
 log = logging.getLogger(__name__)
 
@@ -66,7 +66,7 @@ def observed_site(site: Site, destination: Destination, controls: Controls) -> I
             stack.enter_context(_stop_on_signals(stop))
             keeper, publish, cameras = None, None, []
             if addresses:
-                from reid_pipeline.pipeline.live.lane import track_camera, warm_up
+                from reid_pipeline.pipeline.live.tracking import track_camera, warm_up
                 from reid_pipeline.pipeline.live.wall import snapshots, wall
 
                 warm_up(embedder)
@@ -130,7 +130,7 @@ def _networks(
 @contextmanager
 def _kept_live(store: Store, cameras: list[str], controls: Controls, watch: Watch | None) -> Iterator["Keeper"]:
     from reid_pipeline.pipeline.live.health import Health
-    from reid_pipeline.pipeline.live.keeper import Keeper
+    from reid_pipeline.pipeline.live.writer import Keeper
 
     with ExitStack() as stack:
         health, events = Health(), None

@@ -8,16 +8,16 @@ from functools import cache
 from itertools import pairwise
 from pathlib import Path
 
-from reid_pipeline.errors import ReidError
+from reid_pipeline.config.settings import Analysis, Camera, Site
+from reid_pipeline.core.errors import ReidError
+from reid_pipeline.core.image_files import IMAGE_SUFFIXES
+from reid_pipeline.core.records import SEAM_S, Recording, lacks_zone
 from reid_pipeline.gallery.observations import read_recordings
 from reid_pipeline.gallery.recordings import CLOCK_ERROR, RecordingRow, read_rows, rename_rows, start_text, update_row
 from reid_pipeline.gallery.store import Store
-from reid_pipeline.image_files import IMAGE_SUFFIXES
 from reid_pipeline.pipeline.camera_matching import files_of_rows, new_ids, real_source
-from reid_pipeline.pipeline.destination import CLOCK_SETTINGS, adopt_cameras_file
 from reid_pipeline.pipeline.needs_video import changed_reading, left_to_do, run_command
-from reid_pipeline.records import SEAM_S, Recording, lacks_zone
-from reid_pipeline.settings import Analysis, Camera, Site
+from reid_pipeline.pipeline.output_folder import CLOCK_SETTINGS, adopt_cameras_file
 from reid_pipeline.video.clocks import Clock, clocks_of
 from reid_pipeline.video.discovery import find_recordings
 from reid_pipeline.video.files import footage_in, natural_order

@@ -8,9 +8,9 @@ from itertools import islice
 
 import numpy as np
 
+from reid_pipeline.config.settings import Analysis
+from reid_pipeline.core.records import Detections, Floats, Recording, Tracklet
 from reid_pipeline.detectors.base import Detector
-from reid_pipeline.records import Detections, Floats, Recording, Tracklet
-from reid_pipeline.settings import Analysis
 from reid_pipeline.video.frame import Frame
 from reid_pipeline.video.reader import open_reader
 

@@ -1,6 +1,6 @@
 """Say so when people were detected and could not be followed, or the footage would pass for empty."""
 
-from reid_pipeline.records import Detections, Tracklet
+from reid_pipeline.core.records import Detections, Tracklet
 from reid_pipeline.trackers.tracklets import LEAST_BEST_SCORE
 
 LEAST_TRACKED_SHARE = 0.5

@@ -11,10 +11,10 @@ from itertools import chain
 import cv2
 import numpy as np
 
+from reid_pipeline.core.geometry import ious
+from reid_pipeline.core.records import NOBODY, SURE_SCORE, Detections, Floats, Pixels
 from reid_pipeline.detectors.base import Detector
-from reid_pipeline.geometry import ious
-from reid_pipeline.pipeline.gate import GatedDetector
-from reid_pipeline.records import NOBODY, SURE_SCORE, Detections, Floats, Pixels
+from reid_pipeline.pipeline.motion_gate import GatedDetector
 from reid_pipeline.video.frame import Frame, turned
 
 TURNS = (0, 90, 180, 270)

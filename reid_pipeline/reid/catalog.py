@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from reid_pipeline.errors import ReidError
+from reid_pipeline.core.errors import ReidError
 from reid_pipeline.runtime.weights import cached_download, download, file_sha256
 
 DEFAULT, LIGHT = "default", "light"

@@ -9,8 +9,8 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
 
-from reid_pipeline.config_file import describe
-from reid_pipeline.errors import ReidError
+from reid_pipeline.config.yaml_file import describe
+from reid_pipeline.core.errors import ReidError
 from reid_pipeline.reid.model import ReidModel, build_model
 from reid_pipeline.reid.published import translate
 from reid_pipeline.reid.slimming import narrow_to

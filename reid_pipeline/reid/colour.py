@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 from pydantic import Field
 
-from reid_pipeline.config_file import Strict
-from reid_pipeline.records import Floats, Pixels
+from reid_pipeline.config.yaml_file import Strict
+from reid_pipeline.core.records import Floats, Pixels
 
 LEAST_TRACKS = 8
 CHANCE_ERRORS = 2.0

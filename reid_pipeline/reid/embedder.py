@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from reid_pipeline.errors import ReidError
-from reid_pipeline.records import Floats, ModelRecord, Pixels
+from reid_pipeline.core.errors import ReidError
+from reid_pipeline.core.records import Floats, ModelRecord, Pixels
 from reid_pipeline.reid.catalog import resolve_embedder
 from reid_pipeline.reid.colour import correct_colours
 from reid_pipeline.reid.foreign import fingerprint, foreign_spec, is_foreign

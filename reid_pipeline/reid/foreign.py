@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from pydantic import Field, PositiveFloat
 
-from reid_pipeline.config_file import Strict, load_config
-from reid_pipeline.errors import ReidError
-from reid_pipeline.geometry import unit
+from reid_pipeline.config.yaml_file import Strict, load_config
+from reid_pipeline.core.errors import ReidError
+from reid_pipeline.core.geometry import unit
 from reid_pipeline.reid.spec import ModelSpec
 from reid_pipeline.runtime.network import NetworkFile
 from reid_pipeline.runtime.sample_photo import sample_crops

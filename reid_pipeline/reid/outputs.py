@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from reid_pipeline.errors import ReidError, first_line
+from reid_pipeline.core.errors import ReidError, first_line
 from reid_pipeline.runtime.weights import appearing_whole
 
 

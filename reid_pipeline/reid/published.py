@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from reid_pipeline.errors import ReidError
+from reid_pipeline.core.errors import ReidError
 from reid_pipeline.reid.resnet import STAGE_BLOCKS
 from reid_pipeline.reid.spec import ModelSpec
 

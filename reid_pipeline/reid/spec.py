@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from PIL import Image
 from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
-from reid_pipeline.config_file import FieldError, Strict
+from reid_pipeline.config.yaml_file import FieldError, Strict
 from reid_pipeline.reid.colour import Correction
 
 # Config files give every value as text, which pydantic does not convert for a Literal.

@@ -17,7 +17,7 @@ from typing import IO, Any
 import torch
 from torch import Tensor
 
-from reid_pipeline.errors import ReidError, first_line
+from reid_pipeline.core.errors import ReidError, first_line
 
 _WRAPPER_KEYS = ("model", "state_dict", "net")
 _TENSOR_BUILDERS = ("_rebuild_tensor", "_rebuild_tensor_v2", "_rebuild_parameter")

@@ -8,8 +8,8 @@ import math
 import cv2
 import numpy as np
 
-from reid_pipeline.geometry import to_centre_size, to_corners
-from reid_pipeline.records import Floats, Pixels
+from reid_pipeline.core.geometry import to_centre_size, to_corners
+from reid_pipeline.core.records import Floats, Pixels
 
 BYSTANDER_MARGIN = 1.15
 CELLS_ALONG_FRAME = 48

@@ -3,10 +3,10 @@
 import numpy as np
 from sqlalchemy import select
 
+from reid_pipeline.core.records import STEP, Floats
 from reid_pipeline.gallery import schema
 from reid_pipeline.gallery.results import Sighting
 from reid_pipeline.gallery.store import Store
-from reid_pipeline.records import STEP, Floats
 
 LINGER_S = 0.6
 """People are in view a little before they are first detected, and after they last are."""

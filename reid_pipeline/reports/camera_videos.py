@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from reid_pipeline.gallery.observations import StoredRecording
+from reid_pipeline.core.observations import StoredRecording
+from reid_pipeline.core.records import SKIPPED
 from reid_pipeline.gallery.results import Results, Span
 from reid_pipeline.gallery.store import Store
-from reid_pipeline.records import SKIPPED
 from reid_pipeline.reports.boxes import followed_box
-from reid_pipeline.reports.film import AMBER, MOST_FPS, WHITE, Colour, Film, open_film, time_and_file
+from reid_pipeline.reports.captioned_video import AMBER, MOST_FPS, WHITE, Colour, Film, open_film, time_and_file
 from reid_pipeline.reports.footage import frames_of
 
 GREY = (190, 190, 190)

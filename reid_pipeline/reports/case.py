@@ -12,18 +12,18 @@ import numpy as np
 from PIL import Image, ImageDraw
 from sqlalchemy import select
 
-from reid_pipeline.errors import ReidError
+from reid_pipeline.core.errors import ReidError
+from reid_pipeline.core.observations import StoredRecording
 from reid_pipeline.gallery import schema
-from reid_pipeline.gallery.observations import StoredRecording
 from reid_pipeline.gallery.results import Match, Person, Sighting, read_results, resolve_person
 from reid_pipeline.gallery.store import Store, among
 from reid_pipeline.reports.blur import only_person, sharp_share
 from reid_pipeline.reports.boxes import Crowd, box_at
+from reid_pipeline.reports.confirmation import standings
 from reid_pipeline.reports.footage import frames_of, source_of
 from reid_pipeline.reports.html import route, write_page
 from reid_pipeline.reports.outputs import exporting, refuse_overwriting
 from reid_pipeline.reports.pictures import Picture, Pictures, jpeg_of
-from reid_pipeline.reports.standing import standings
 from reid_pipeline.reports.timeline import Timeline
 from reid_pipeline.runtime.weights import file_sha256
 

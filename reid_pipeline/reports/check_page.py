@@ -6,8 +6,8 @@ from pathlib import Path
 
 from PIL import Image
 
-from reid_pipeline.errors import ReidError
-from reid_pipeline.records import Pixels
+from reid_pipeline.core.errors import ReidError
+from reid_pipeline.core.records import Pixels
 from reid_pipeline.reports.html import clock, length_of_time, write_page
 from reid_pipeline.reports.pictures import jpeg_of
 from reid_pipeline.runtime.weights import appearing_whole

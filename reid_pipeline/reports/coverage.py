@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from reid_pipeline.gallery.observations import StoredRecording
+from reid_pipeline.core.observations import StoredRecording
 from reid_pipeline.gallery.results import Results
 
 REMARKS_LISTED = 5

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal, get_args
 
-from reid_pipeline.errors import ReidError
+from reid_pipeline.core.errors import ReidError
 from reid_pipeline.gallery.database import DATABASE, is_read_only
 from reid_pipeline.gallery.results import Results, read_results, resolve_person
 from reid_pipeline.gallery.store import REPORT, Store, open_store

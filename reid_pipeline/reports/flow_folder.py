@@ -3,7 +3,7 @@
 import base64
 from pathlib import Path
 
-from reid_pipeline.errors import ReidError
+from reid_pipeline.core.errors import ReidError
 from reid_pipeline.gallery.results import Results
 from reid_pipeline.gallery.store import Store
 from reid_pipeline.reports.flow import VISIT_GAP_S, measure_flow

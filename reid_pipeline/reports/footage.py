@@ -9,12 +9,12 @@ from pathlib import Path
 
 from sqlalchemy import select
 
-from reid_pipeline.errors import ReidError
+from reid_pipeline.config.settings import Analysis
+from reid_pipeline.core.errors import ReidError
+from reid_pipeline.core.observations import StoredRecording
+from reid_pipeline.core.records import Recording
 from reid_pipeline.gallery import schema
-from reid_pipeline.gallery.observations import StoredRecording
 from reid_pipeline.gallery.store import Store
-from reid_pipeline.records import Recording
-from reid_pipeline.settings import Analysis
 from reid_pipeline.video.files import Footage, footage_in
 from reid_pipeline.video.frame import Frame
 from reid_pipeline.video.images import stated_fps

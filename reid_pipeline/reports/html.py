@@ -9,9 +9,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from reid_pipeline.gallery.results import Person, Results, Sighting
 from reid_pipeline.gallery.store import Store
+from reid_pipeline.reports.confirmation import standings
 from reid_pipeline.reports.coverage import summarise_cameras
 from reid_pipeline.reports.pictures import Pictures, jpeg_address
-from reid_pipeline.reports.standing import standings
 from reid_pipeline.reports.timeline import Timeline
 
 CROPS_PER_SIGHTING = 4

@@ -9,10 +9,10 @@ from reid_pipeline.gallery.results import Person, Results, Sighting, timestamp
 from reid_pipeline.gallery.store import Store
 from reid_pipeline.reports.blur import only_person
 from reid_pipeline.reports.boxes import Crowd, followed_box
-from reid_pipeline.reports.film import AMBER, GREEN, MOST_FPS, WHITE, Colour, open_film, time_and_file
+from reid_pipeline.reports.captioned_video import AMBER, GREEN, MOST_FPS, WHITE, Colour, open_film, time_and_file
+from reid_pipeline.reports.confirmation import Standing, standings
 from reid_pipeline.reports.footage import frames_of, usable_recordings
 from reid_pipeline.reports.html import label, length_of_time, route
-from reid_pipeline.reports.standing import Standing, standings
 
 TITLE_S, CARD_S = 3.0, 1.5
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from reid_pipeline.errors import ReidError
+from reid_pipeline.core.errors import ReidError
 from reid_pipeline.gallery import audit
 from reid_pipeline.gallery.store import DATABASE, Store
 from reid_pipeline.runtime.weights import appearing_whole, file_sha256

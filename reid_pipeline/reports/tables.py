@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from reid_pipeline.file_names import file_stem
+from reid_pipeline.core.file_names import file_stem
 from reid_pipeline.gallery.results import Results, Sighting, Span
-from reid_pipeline.reports.standing import standings
+from reid_pipeline.reports.confirmation import standings
 
 JSON_FORMAT_VERSION = 1
 CSV_COLUMNS = (

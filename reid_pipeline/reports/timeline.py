@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 
+from reid_pipeline.core.records import NOT_RECORDED, SKIPPED
 from reid_pipeline.gallery.results import Results, Span, timestamp
-from reid_pipeline.records import NOT_RECORDED, SKIPPED
 
 _STYLES = {NOT_RECORDED: "unrecorded", SKIPPED: "skipped"}
 

@@ -7,16 +7,16 @@ from fastapi import APIRouter, Body, Query, Request
 from starlette.concurrency import run_in_threadpool
 
 from reid_pipeline.gallery import audit, decisions
-from reid_pipeline.gallery.linking.merge import POSSIBLE
 from reid_pipeline.gallery.results import Match, Person, Sighting
 from reid_pipeline.gallery.store import Store, open_store
+from reid_pipeline.linking.merge import POSSIBLE
 from reid_pipeline.reports.tables import describe_sighting
 from reid_pipeline.review.clips import read_clip
-from reid_pipeline.review.desk import Count, Desk, Id, TheDesk
 from reid_pipeline.review.people import PAGE, Listing, list_people, read_person
 from reid_pipeline.review.photos import LONGEST_KEPT, Photo, at_most
 from reid_pipeline.review.queue import Queue, look_further
 from reid_pipeline.review.searching import SearchForm, answer
+from reid_pipeline.review.served_run import Count, Desk, Id, TheDesk
 from reid_pipeline.review.wall import read_wall
 from reid_pipeline.search.searcher import decode_photo
 

@@ -8,9 +8,9 @@ from fastapi.responses import JSONResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
-from reid_pipeline.errors import ReidError
+from reid_pipeline.core.errors import ReidError
 from reid_pipeline.review import api, pages
-from reid_pipeline.review.desk import Desk
+from reid_pipeline.review.served_run import Desk
 
 
 def create_app(desk: Desk) -> FastAPI:

@@ -7,10 +7,10 @@ import numpy as np
 from PIL import Image
 from sqlalchemy import select
 
+from reid_pipeline.core.records import STEP, Pixels
 from reid_pipeline.gallery import schema
 from reid_pipeline.gallery.sightings import read_sighting
 from reid_pipeline.gallery.store import Store, among
-from reid_pipeline.records import STEP, Pixels
 from reid_pipeline.reports.boxes import followed_box
 from reid_pipeline.reports.footage import frames_of
 from reid_pipeline.reports.pictures import jpeg_address, jpeg_of

@@ -8,7 +8,7 @@ from datetime import timedelta
 
 import numpy as np
 
-from reid_pipeline.gallery.observations import later
+from reid_pipeline.core.times import later
 from reid_pipeline.gallery.results import Sighting, Span, read_results
 from reid_pipeline.gallery.rulings import people_of
 from reid_pipeline.gallery.store import Store

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from sqlalchemy import func, select
 
+from reid_pipeline.core.records import STEP
 from reid_pipeline.gallery import schema
 from reid_pipeline.gallery.results import Results, read_coverage
 from reid_pipeline.gallery.rulings import FIRST_STEP
 from reid_pipeline.gallery.store import Store
-from reid_pipeline.records import STEP
 from reid_pipeline.reports.timeline import Timeline
 
 STAY = np.dtype([("tracklet", "i8"), ("recording", "i8"), ("from_s", "f8"), ("until_s", "f8")])

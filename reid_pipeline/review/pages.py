@@ -9,7 +9,7 @@ from fastapi import APIRouter, Query, Request
 from fastapi.responses import HTMLResponse
 from jinja2 import ChoiceLoader, PackageLoader
 
-from reid_pipeline.errors import ReidError
+from reid_pipeline.core.errors import ReidError
 from reid_pipeline.gallery.decisions import LONGEST_NAME, history
 from reid_pipeline.gallery.results import read_stills, resolve_person
 from reid_pipeline.gallery.sightings import longest, read_sighting, read_sightings
@@ -18,10 +18,10 @@ from reid_pipeline.reports.case import write_case_report
 from reid_pipeline.reports.html import route, templates
 from reid_pipeline.review import people
 from reid_pipeline.review.clips import picture_address
-from reid_pipeline.review.desk import Count, Id, Seconds, TheDesk
 from reid_pipeline.review.lanes import Lanes
 from reid_pipeline.review.queue import Queue
 from reid_pipeline.review.searching import SearchForm, answer
+from reid_pipeline.review.served_run import Count, Id, Seconds, TheDesk
 
 DECISIONS_LISTED = 200
 LINKS_AHEAD = 6

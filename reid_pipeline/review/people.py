@@ -6,15 +6,15 @@ from typing import Literal
 from pydantic import BaseModel, Field
 from sqlalchemy import func, select
 
-from reid_pipeline.errors import ReidError
+from reid_pipeline.core.errors import ReidError
 from reid_pipeline.gallery import schema
 from reid_pipeline.gallery.results import IS_STILL, Person, Results, Sighting, read_results, resolve_person
 from reid_pipeline.gallery.rulings import confirmed_people, names
 from reid_pipeline.gallery.sightings import longest
 from reid_pipeline.gallery.store import Store, among
+from reid_pipeline.reports.confirmation import Standing, standings
 from reid_pipeline.reports.pictures import Pictures
-from reid_pipeline.reports.standing import Standing, standings
-from reid_pipeline.review.desk import Count
+from reid_pipeline.review.served_run import Count
 
 PAGE = 48
 

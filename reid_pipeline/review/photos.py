@@ -4,8 +4,8 @@ import secrets
 from collections import deque
 from dataclasses import dataclass, field
 
-from reid_pipeline.errors import ReidError
-from reid_pipeline.records import Pixels
+from reid_pipeline.core.errors import ReidError
+from reid_pipeline.core.records import Pixels
 from reid_pipeline.search.photos import Box, scaled
 
 KEPT = 6

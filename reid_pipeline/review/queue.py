@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from sqlalchemy import distinct, func, select
 
 from reid_pipeline.gallery import schema
-from reid_pipeline.gallery.linking.merge import POSSIBLE
 from reid_pipeline.gallery.questions import Pair, Question, find_long_shots, read_questions
 from reid_pipeline.gallery.results import Match
 from reid_pipeline.gallery.sightings import read_sightings
 from reid_pipeline.gallery.store import Store, among
+from reid_pipeline.linking.merge import POSSIBLE
 from reid_pipeline.review.people import checked_people
 
 MOST_LONG_SHOTS = 500

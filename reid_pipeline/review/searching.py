@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 from pydantic import BaseModel, Field
 
-from reid_pipeline.errors import ReidError
+from reid_pipeline.core.errors import ReidError
 from reid_pipeline.gallery.results import Person, Sighting
 from reid_pipeline.gallery.sightings import read_sightings
 from reid_pipeline.gallery.store import open_store
-from reid_pipeline.review.desk import Desk, Id
+from reid_pipeline.review.served_run import Desk, Id
 from reid_pipeline.search.searcher import LIKELY, Filters
 
 

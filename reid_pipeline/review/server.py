@@ -10,10 +10,10 @@ from pathlib import Path
 
 import uvicorn
 
-from reid_pipeline.errors import ReidError
+from reid_pipeline.core.errors import ReidError
 from reid_pipeline.review.app import create_app
-from reid_pipeline.review.desk import Desk
 from reid_pipeline.review.guard import Guard
+from reid_pipeline.review.served_run import Desk
 
 
 def serve_review(

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from reid_pipeline.records import Floats, Pixels
+from reid_pipeline.core.records import Floats, Pixels
 from reid_pipeline.runtime.environment import core_count
 from reid_pipeline.runtime.isolated import call_isolated
 from reid_pipeline.runtime.network import Blueprint, settle_float_precision

@@ -9,7 +9,7 @@ from functools import cache
 import torch
 from torch import Tensor
 
-from reid_pipeline.errors import first_line
+from reid_pipeline.core.errors import first_line
 from reid_pipeline.runtime.network import CUDA_DRIVER
 
 log = logging.getLogger(__name__)

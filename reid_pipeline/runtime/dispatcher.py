@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 
-from reid_pipeline.errors import ReidError
-from reid_pipeline.records import Floats, Pixels
+from reid_pipeline.core.errors import ReidError
+from reid_pipeline.core.records import Floats, Pixels
 
 log = logging.getLogger(__name__)
 

@@ -13,8 +13,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from reid_pipeline.errors import first_line
-from reid_pipeline.records import Floats, Pixels
+from reid_pipeline.core.errors import first_line
+from reid_pipeline.core.records import Floats, Pixels
 from reid_pipeline.runtime.cuda import record_graph, true_fp32
 from reid_pipeline.runtime.dispatcher import Dispatcher
 from reid_pipeline.runtime.network import Blueprint

@@ -11,13 +11,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Protocol, get_args
 
-from reid_pipeline.errors import ReidError
+from reid_pipeline.core.errors import ReidError
 from reid_pipeline.runtime.environment import restrained
 
 if TYPE_CHECKING:
     import torch
 
-    from reid_pipeline.records import Floats, Pixels
+    from reid_pipeline.core.records import Floats, Pixels
 
 log = logging.getLogger(__name__)
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from reid_pipeline.errors import ReidError
-from reid_pipeline.records import Pixels
+from reid_pipeline.core.errors import ReidError
+from reid_pipeline.core.records import Pixels
 
 # The three pedestrians in the street photo, as x0, y0, x1, y1.
 PEDESTRIANS = ((48, 396, 246, 906), (220, 402, 348, 862), (668, 388, 810, 880))

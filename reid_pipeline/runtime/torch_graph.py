@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from reid_pipeline.errors import ReidError
+from reid_pipeline.core.errors import ReidError
 from reid_pipeline.runtime.openvino_core import ov, passes
 
 Operation = Callable[..., Tensor | Sequence[Tensor]]

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import platformdirs
 
-from reid_pipeline.errors import ReidError, first_line
+from reid_pipeline.core.errors import ReidError, first_line
 from reid_pipeline.runtime.isolated import call_isolated
 
 DOWNLOAD_TIMEOUT_S = 20

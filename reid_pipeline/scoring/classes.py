@@ -4,9 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
+from reid_pipeline.core.errors import ReidError
+from reid_pipeline.core.records import Floats
 from reid_pipeline.detectors.base import PERSON_LABELS
-from reid_pipeline.errors import ReidError
-from reid_pipeline.records import Floats
 
 NO_CLASS, PEDESTRIAN = -1, 1
 DISTRACTORS = {2: "person_on_vehicle", 7: "static_person", 8: "distractor", 12: "reflection"}

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from reid_pipeline.errors import ReidError
-from reid_pipeline.file_names import file_stem
-from reid_pipeline.records import Floats
+from reid_pipeline.core.errors import ReidError
+from reid_pipeline.core.file_names import file_stem
+from reid_pipeline.core.records import Floats
 from reid_pipeline.scoring.classes import read_classes
 
 COLUMNS = 10

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from reid_pipeline.geometry import ious
-from reid_pipeline.pairs import grouped
-from reid_pipeline.records import Floats, Ints
+from reid_pipeline.core.geometry import ious
+from reid_pipeline.core.pairs import grouped
+from reid_pipeline.core.records import Floats, Ints
 from reid_pipeline.scoring.labels import Labels
 
 HOTA_IOUS = np.arange(0.05, 0.99, 0.05)

@@ -7,9 +7,9 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from reid_pipeline.errors import ReidError
+from reid_pipeline.core.errors import ReidError
+from reid_pipeline.core.records import Pixels
 from reid_pipeline.gallery.index_files import FOLDER
-from reid_pipeline.records import Pixels
 from reid_pipeline.search.photos import Box, scaled
 
 PICTURE = "choose.jpg"

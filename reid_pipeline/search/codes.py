@@ -6,8 +6,8 @@ All codes are scanned, not only those of some clusters, so a filter cannot starv
 import faiss
 import numpy as np
 
-from reid_pipeline.geometry import unit
-from reid_pipeline.records import Floats, Ints
+from reid_pipeline.core.geometry import unit
+from reid_pipeline.core.records import Floats, Ints
 
 BITS, DIMENSIONS = 4, 2
 """Of each part of a code. FAISS's fast scan takes only parts of four bits."""

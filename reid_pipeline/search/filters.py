@@ -7,11 +7,11 @@ from datetime import datetime
 
 import numpy as np
 
-from reid_pipeline.errors import ReidError
+from reid_pipeline.core.errors import ReidError
+from reid_pipeline.core.times import offset_into, parse_limit
 from reid_pipeline.gallery.index_files import Columns
 from reid_pipeline.gallery.observations import read_clocks
 from reid_pipeline.gallery.store import Store
-from reid_pipeline.times import offset_into, parse_limit
 
 MOST_HITS = 200
 

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from sqlalchemy import func, select
 
-from reid_pipeline import pairs
+from reid_pipeline.core import pairs
+from reid_pipeline.core.records import Floats, Ints
 from reid_pipeline.gallery import schema
 from reid_pipeline.gallery.index_files import (
     FOLDER,
@@ -28,7 +29,6 @@ from reid_pipeline.gallery.index_files import (
 )
 from reid_pipeline.gallery.observations import read_observations
 from reid_pipeline.gallery.store import Store
-from reid_pipeline.records import Floats, Ints
 from reid_pipeline.search.reference import Reference, is_outgrown, read_sample
 
 if TYPE_CHECKING:

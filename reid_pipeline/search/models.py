@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from reid_pipeline.core.errors import ReidError
+from reid_pipeline.core.records import Floats, ModelRecord, Pixels
 from reid_pipeline.detectors.base import Detector
 from reid_pipeline.detectors.catalog import FALLBACK, load_detector
-from reid_pipeline.errors import ReidError
 from reid_pipeline.gallery.database import is_read_only
 from reid_pipeline.gallery.store import BusyStoreError, Store, open_store
 from reid_pipeline.pipeline.reembed import follow_bundled_weights
-from reid_pipeline.records import Floats, ModelRecord, Pixels
 from reid_pipeline.reid.catalog import replaces
 from reid_pipeline.reid.embedder import Embedder
 from reid_pipeline.trackers.infrared import is_monochrome

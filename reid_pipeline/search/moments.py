@@ -3,9 +3,9 @@
 import numpy as np
 from sqlalchemy import select
 
+from reid_pipeline.core.records import STEP, Pixels
 from reid_pipeline.gallery import schema
 from reid_pipeline.gallery.store import Store, among
-from reid_pipeline.records import STEP, Pixels
 from reid_pipeline.search.filters import Filters, Moment
 from reid_pipeline.search.photos import decode_photo
 

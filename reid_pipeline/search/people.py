@@ -5,9 +5,9 @@ from collections.abc import Collection
 import numpy as np
 from sqlalchemy import ColumnElement, distinct, func, select
 
+from reid_pipeline.core.records import Floats, Ints
 from reid_pipeline.gallery import schema
 from reid_pipeline.gallery.store import Store, among
-from reid_pipeline.records import Floats, Ints
 from reid_pipeline.search.index import Index
 from reid_pipeline.search.ranking import SHORTLIST
 

@@ -7,10 +7,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from reid_pipeline.core.errors import ReidError
+from reid_pipeline.core.image_files import HugeImageError, UnreadableImageError, read_image
+from reid_pipeline.core.records import SURE_SCORE, Detections, Pixels
 from reid_pipeline.detectors.base import Detector, without_duplicates
-from reid_pipeline.errors import ReidError
-from reid_pipeline.image_files import HugeImageError, UnreadableImageError, read_image
-from reid_pipeline.records import SURE_SCORE, Detections, Pixels
 
 Box = tuple[int, int, int, int]
 """x0, y0, x1, y1."""

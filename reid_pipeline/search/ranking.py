@@ -4,10 +4,10 @@ from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
+from reid_pipeline.appearance.looks import Looks
+from reid_pipeline.core.pairs import best_of_each, summed
+from reid_pipeline.core.records import Floats, Ints
 from reid_pipeline.gallery.index_files import Columns
-from reid_pipeline.gallery.linking.appearance import Looks
-from reid_pipeline.pairs import best_of_each, summed
-from reid_pipeline.records import Floats, Ints
 
 LIKELY = 0.5
 """Below this, the answer is "no likely match"."""

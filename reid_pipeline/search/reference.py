@@ -6,18 +6,19 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 from sqlalchemy import func, select
 
+from reid_pipeline.appearance.calibration import Calibration, fit_calibration
+from reid_pipeline.appearance.looks import Looks
+from reid_pipeline.appearance.projection import fit_projection, sample_rows
+from reid_pipeline.core.geometry import unit
+from reid_pipeline.core.observations import Observations
+from reid_pipeline.core.pairs import rows_of
+from reid_pipeline.core.records import Floats, Ints
 from reid_pipeline.gallery import schema
-from reid_pipeline.gallery.linking.appearance import Looks
-from reid_pipeline.gallery.linking.calibration import Calibration, fit_calibration
-from reid_pipeline.gallery.linking.knowledge import ignored
-from reid_pipeline.gallery.linking.projection import fit_projection, sample_rows
-from reid_pipeline.gallery.linking.reels import Reels
-from reid_pipeline.gallery.observations import Observations, read_embeddings, read_observations, read_views
+from reid_pipeline.gallery.observations import read_embeddings, read_observations, read_views
 from reid_pipeline.gallery.results import still_tracklets
 from reid_pipeline.gallery.store import Store
-from reid_pipeline.geometry import unit
-from reid_pipeline.pairs import rows_of
-from reid_pipeline.records import Floats, Ints
+from reid_pipeline.linking.site_knowledge import ignored
+from reid_pipeline.linking.timelines import Reels
 from reid_pipeline.search.ranking import Query
 
 MOST_TRACKLETS, MOST_PAIRS = 2000, 1000

@@ -6,10 +6,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from reid_pipeline.errors import ReidError
+from reid_pipeline.core.errors import ReidError
+from reid_pipeline.core.records import Pixels
 from reid_pipeline.gallery.results import Person, Sighting, read_results
 from reid_pipeline.gallery.store import open_store
-from reid_pipeline.records import Pixels
 from reid_pipeline.reports.tables import describe_sighting
 from reid_pipeline.search.choosing import Ask, Chooser, numbered_boxes, numbered_crops
 from reid_pipeline.search.filters import Filters, Moment

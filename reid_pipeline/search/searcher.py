@@ -7,15 +7,15 @@ from typing import TypeVar
 
 import numpy as np
 
-from reid_pipeline.errors import ReidError
+from reid_pipeline.core.errors import ReidError
+from reid_pipeline.core.pairs import among
+from reid_pipeline.core.records import Floats, Ints, Pixels
 from reid_pipeline.gallery import audit
 from reid_pipeline.gallery.decisions import ruled_out
 from reid_pipeline.gallery.index_files import BadIndexError, Columns, index_lock
 from reid_pipeline.gallery.observations import read_observations
 from reid_pipeline.gallery.results import resolve_person
 from reid_pipeline.gallery.store import Store, open_store
-from reid_pipeline.pairs import among
-from reid_pipeline.records import Floats, Ints, Pixels
 from reid_pipeline.search.filters import Filters
 from reid_pipeline.search.index import Index, current_index, rebuilt_index
 from reid_pipeline.search.models import RunModels, embed_person

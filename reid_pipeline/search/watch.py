@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 from sqlalchemy import func, select
 
+from reid_pipeline.core.errors import ReidError
+from reid_pipeline.core.records import Pixels
 from reid_pipeline.detectors.base import Detector
-from reid_pipeline.errors import ReidError
 from reid_pipeline.gallery import audit, schema
 from reid_pipeline.gallery.observations import read_observations
 from reid_pipeline.gallery.store import Store
-from reid_pipeline.records import Pixels
 from reid_pipeline.reid.embedder import Embedder
 from reid_pipeline.search.models import embed_person
 from reid_pipeline.search.photos import cut, find_people, read_photo

@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from reid_pipeline.geometry import areas, at_edge, intersections
-from reid_pipeline.records import SURE_SCORE, Crop, Detections, Floats, Pixels
+from reid_pipeline.core.geometry import areas, at_edge, intersections
+from reid_pipeline.core.records import SURE_SCORE, Crop, Detections, Floats, Pixels
 from reid_pipeline.video.frame import Frame
 
 CROP_HEIGHT = 256

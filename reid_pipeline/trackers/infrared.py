@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from reid_pipeline.records import Floats, Pixels
+from reid_pipeline.core.records import Floats, Pixels
 
 VIEW_NOISE, PERSON_NOISE = 2.0, 1.2
 """The most colour that noise accounts for, in levels. It is less for a person, whose pixels are averaged."""

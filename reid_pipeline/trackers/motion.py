@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from reid_pipeline.geometry import to_centre_size
-from reid_pipeline.records import Floats
+from reid_pipeline.core.geometry import to_centre_size
+from reid_pipeline.core.records import Floats
 
 # Standard deviations for x and y, in body heights. People walk about 0.8 of their height in a second.
 MEASUREMENT = np.array([0.04, 0.05])

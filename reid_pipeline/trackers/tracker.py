@@ -8,8 +8,8 @@ import cv2
 import lap
 import numpy as np
 
-from reid_pipeline.geometry import areas, intersections, ious
-from reid_pipeline.records import NOBODY, SURE_SCORE, Detections, Floats, Pixels
+from reid_pipeline.core.geometry import areas, intersections, ious
+from reid_pipeline.core.records import NOBODY, SURE_SCORE, Detections, Floats, Pixels
 from reid_pipeline.trackers.motion import Motion
 
 USUAL_PERIOD_S, LONGEST_PERIOD_S = 0.2, 4.0

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from reid_pipeline.records import NOBODY, STEP, Detections, Floats, Pixels, Tracklet
+from reid_pipeline.core.records import NOBODY, STEP, Detections, Floats, Pixels, Tracklet
 from reid_pipeline.trackers.crops import CropChooser, box_qualities, cut_crop
 from reid_pipeline.trackers.infrared import is_infrared
 from reid_pipeline.trackers.tracker import Tracker

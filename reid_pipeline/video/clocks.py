@@ -8,10 +8,10 @@ from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
-from reid_pipeline.errors import ReidError
-from reid_pipeline.records import ZONE_UNKNOWN
-from reid_pipeline.settings import Camera
-from reid_pipeline.times import ZONE_HOURS, from_fields, in_zone, name_regex
+from reid_pipeline.config.settings import Camera
+from reid_pipeline.core.errors import ReidError
+from reid_pipeline.core.records import ZONE_UNKNOWN
+from reid_pipeline.core.times import ZONE_HOURS, from_fields, in_zone, name_regex
 from reid_pipeline.video.container import read_header
 from reid_pipeline.video.name_stamps import TIME
 from reid_pipeline.video.name_times import Timing, read_times

@@ -6,11 +6,11 @@ from collections import defaultdict
 from datetime import UTC
 from pathlib import Path
 
-from reid_pipeline.config_file import load_config
-from reid_pipeline.errors import ReidError
-from reid_pipeline.records import Recording
-from reid_pipeline.settings import Camera, Site
-from reid_pipeline.stream_address import refuse_mistyped_address
+from reid_pipeline.config.settings import Camera, Site
+from reid_pipeline.config.stream_address import refuse_mistyped_address
+from reid_pipeline.config.yaml_file import load_config
+from reid_pipeline.core.errors import ReidError
+from reid_pipeline.core.records import Recording
 from reid_pipeline.video.clocks import Clock, clocks_of
 from reid_pipeline.video.container import read_header
 from reid_pipeline.video.files import Footage, footage_by_source

@@ -13,7 +13,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import BinaryIO
 
-from reid_pipeline.image_files import IMAGE_SUFFIXES
+from reid_pipeline.core.image_files import IMAGE_SUFFIXES
 from reid_pipeline.video.container import is_video
 from reid_pipeline.video.images import sequences_among
 

@@ -9,8 +9,8 @@ import numpy as np
 from av.video.plane import VideoPlane
 from av.video.reformatter import VideoReformatter
 
-from reid_pipeline.records import Floats, Pixels, Recording
-from reid_pipeline.settings import Camera
+from reid_pipeline.config.settings import Camera
+from reid_pipeline.core.records import Floats, Pixels, Recording
 from reid_pipeline.video.container import UnreadableRecording
 
 THUMBNAIL_SHRINK = 4

@@ -10,9 +10,9 @@ from statistics import median_low
 
 import av
 
-from reid_pipeline.image_files import IMAGE_SUFFIXES, UnreadableImageError, read_image
-from reid_pipeline.records import NOT_RECORDED, UNDECODED, Coverage, Gap, Recording
-from reid_pipeline.settings import Analysis
+from reid_pipeline.config.settings import Analysis
+from reid_pipeline.core.image_files import IMAGE_SUFFIXES, UnreadableImageError, read_image
+from reid_pipeline.core.records import NOT_RECORDED, UNDECODED, Coverage, Gap, Recording
 from reid_pipeline.video.container import UnreadableRecording, refuse_huge_frames
 from reid_pipeline.video.frame import CropOutsidePicture, Frame, Framing, Scaler
 from reid_pipeline.video.name_times import read_times

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from reid_pipeline.config_file import describe
-from reid_pipeline.errors import ReidError
-from reid_pipeline.settings import MAX_CAMERAS, Site
+from reid_pipeline.config.settings import MAX_CAMERAS, Site
+from reid_pipeline.config.yaml_file import describe
+from reid_pipeline.core.errors import ReidError
 from reid_pipeline.video.files import Footage, footage_in, natural_order, without_snapshots
 from reid_pipeline.video.images import SEQUENCE_INFO
 from reid_pipeline.video.name_stamps import TIME

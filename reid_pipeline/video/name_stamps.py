@@ -8,7 +8,7 @@ from datetime import UTC, date, datetime, time, timedelta, timezone
 from functools import cache, lru_cache
 from zoneinfo import available_timezones
 
-from reid_pipeline.times import MONTHS, ZONE_HOURS
+from reid_pipeline.core.times import MONTHS, ZONE_HOURS
 
 TIME = "\0"
 """Stands for each character of a path that is part of a time."""

@@ -11,8 +11,8 @@ from datetime import UTC, datetime, timedelta, timezone
 from itertools import pairwise
 from pathlib import Path
 
-from reid_pipeline.image_files import IMAGE_SUFFIXES
-from reid_pipeline.times import MONTHS
+from reid_pipeline.core.image_files import IMAGE_SUFFIXES
+from reid_pipeline.core.times import MONTHS
 from reid_pipeline.video.name_stamps import (
     TIME,
     TWO_DIGIT_FOLDER,

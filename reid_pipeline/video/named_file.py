@@ -11,7 +11,7 @@ from pathlib import Path
 from statistics import median_low
 from typing import TypeVar
 
-from reid_pipeline.records import SEAM_S
+from reid_pipeline.core.records import SEAM_S
 from reid_pipeline.video.container import read_header
 from reid_pipeline.video.name_stamps import TIME
 from reid_pipeline.video.name_times import Timing

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-from reid_pipeline.image_files import IMAGE_SUFFIXES
+from reid_pipeline.core.image_files import IMAGE_SUFFIXES
 from reid_pipeline.video.channels import keep_what_names_cameras
 from reid_pipeline.video.name_stamps import TIME
 from reid_pipeline.video.name_times import read_times

@@ -13,7 +13,7 @@ import numpy as np
 from av.codec.hwaccel import HWAccel
 from av.video.reformatter import ColorRange, VideoReformatter
 
-from reid_pipeline.errors import ReidError, first_line
+from reid_pipeline.core.errors import ReidError, first_line
 from reid_pipeline.runtime.environment import core_count
 from reid_pipeline.runtime.network import gpus_in_use
 

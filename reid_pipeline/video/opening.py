@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import av
 
-from reid_pipeline.records import Recording
+from reid_pipeline.core.records import Recording
 from reid_pipeline.video.container import UnreadableRecording, claimed_duration_s, open_recording, video_track
 from reid_pipeline.video.sampling import DEFAULT_FPS
 

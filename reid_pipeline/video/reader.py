@@ -8,8 +8,8 @@ from collections.abc import Iterator
 import av
 from av.container import InputContainer
 
-from reid_pipeline.records import NOT_RECORDED, UNDECODED, Coverage, Gap, Recording
-from reid_pipeline.settings import Analysis
+from reid_pipeline.config.settings import Analysis
+from reid_pipeline.core.records import NOT_RECORDED, UNDECODED, Coverage, Gap, Recording
 from reid_pipeline.video.container import (
     UnreadableRecording,
     claimed_duration_s,

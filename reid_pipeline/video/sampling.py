@@ -2,7 +2,7 @@
 
 import math
 
-from reid_pipeline.records import SKIPPED, Coverage, Gap, Recording
+from reid_pipeline.core.records import SKIPPED, Coverage, Gap, Recording
 
 DEFAULT_FPS = 25.0
 LEAST_GAP_S = 1.0

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import av
 from av.container import InputContainer
 
-from reid_pipeline.stream_address import StreamAddress
+from reid_pipeline.config.stream_address import StreamAddress
 from reid_pipeline.video.container import UnreadableRecording, prepare_track
 from reid_pipeline.video.nvdec import CAMERA_CORES, choose_decoder
 from reid_pipeline.video.tls import refusal, tls_options

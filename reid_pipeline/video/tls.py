@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 
 import certifi
 
-from reid_pipeline.stream_address import StreamAddress
+from reid_pipeline.config.stream_address import StreamAddress
 
 _PORTS = {"rtsps": 322, "https": 443}
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from reid_pipeline.settings import Camera, Site
+from reid_pipeline.config.settings import Camera, Site
 from reid_pipeline.video.container import read_header
 from reid_pipeline.video.files import Footage
 

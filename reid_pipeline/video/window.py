@@ -4,10 +4,10 @@ import math
 from dataclasses import replace
 from datetime import datetime, tzinfo
 
-from reid_pipeline.errors import ReidError
-from reid_pipeline.records import Recording, lacks_zone
-from reid_pipeline.settings import Analysis
-from reid_pipeline.times import offset_into
+from reid_pipeline.config.settings import Analysis
+from reid_pipeline.core.errors import ReidError
+from reid_pipeline.core.records import Recording, lacks_zone
+from reid_pipeline.core.times import offset_into
 from reid_pipeline.video.container import read_header
 
 WHOLE = "its clock is unknown, so the clock times of --from and --until do not limit it"

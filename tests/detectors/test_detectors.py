@@ -8,9 +8,9 @@ import pytest
 import torch
 
 from reid_pipeline import ReidError
+from reid_pipeline.core.geometry import ious
 from reid_pipeline.detectors import hugging_face
 from reid_pipeline.detectors.catalog import load_detector
-from reid_pipeline.geometry import ious
 from reid_pipeline.runtime.gpu import GpuNetwork
 from reid_pipeline.runtime.sample_photo import load_photo
 

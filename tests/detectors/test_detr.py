@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given, settings, strategies
 
 import reid_pipeline
+from reid_pipeline.core.geometry import ious
 from reid_pipeline.detectors import catalog, detr
-from reid_pipeline.geometry import ious
 from reid_pipeline.runtime.sample_photo import PEDESTRIANS, load_photo
 from reid_pipeline.runtime.weights import DownloadError, hub_file
 

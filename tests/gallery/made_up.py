@@ -6,10 +6,10 @@ from datetime import UTC, datetime
 import numpy as np
 
 import reid_pipeline
+from reid_pipeline.config.settings import Site
+from reid_pipeline.core.geometry import unit
+from reid_pipeline.core.records import STEP, Coverage, Crop, ModelRecord, Recording, Tracklet
 from reid_pipeline.gallery.store import open_store
-from reid_pipeline.geometry import unit
-from reid_pipeline.records import STEP, Coverage, Crop, ModelRecord, Recording, Tracklet
-from reid_pipeline.settings import Site
 
 WIDTH = 128
 START = datetime(2026, 1, 5, 9, tzinfo=UTC)

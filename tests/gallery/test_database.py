@@ -18,7 +18,7 @@ from reid_pipeline.gallery.store import open_store
 
 USE_READ_ONLY_RUNS = """
 import json, sys, httpx, pathlib, reid_pipeline
-from reid_pipeline.review.desk import Desk
+from reid_pipeline.review.served_run import Desk
 from reid_pipeline.review.server import serving
 
 def refusal(action, *arguments, **options):

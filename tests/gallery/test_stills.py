@@ -9,11 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import reid_pipeline
-from reid_pipeline.gallery import decisions
-from reid_pipeline.gallery.crops import StoredCrop
-from reid_pipeline.gallery.linking import gallery
-from reid_pipeline.gallery.linking.same_picture import Picture, sameness
+from reid_pipeline.core.stored_crop import StoredCrop
+from reid_pipeline.gallery import decisions, relinking
 from reid_pipeline.gallery.store import open_store
+from reid_pipeline.linking.same_picture import Picture, sameness
 from reid_pipeline.reports.tables import mot_tables
 from tests.staging import BACKDROP, FPS, HEIGHT, OUTFITS, WIDTH, write_video
 
@@ -88,7 +87,7 @@ def test_someone_who_walked_in_during_an_earlier_file_is_a_person(tmp_path):
 @pytest.mark.slow
 def test_someone_whom_an_analyst_named_stays_a_person(tmp_path, monkeypatch):
     with monkeypatch.context() as earlier:
-        earlier.setattr(gallery, "find_stills", lambda *_: [])
+        earlier.setattr(relinking, "find_stills", lambda *_: [])
         assert len(run(tmp_path, door=film(4, POSTER, (1, lambda _: 50))).people) == 2
     with open_store(tmp_path / "run", write=True) as store:
         decisions.name(store, 1, "The guard")

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
+from reid_pipeline.core.records import ModelRecord
 from reid_pipeline.pipeline import reembed, run
-from reid_pipeline.records import ModelRecord
 from reid_pipeline.search import models
 from tests.staging import ColourEmbedder, use_stand_ins
 

@@ -8,14 +8,14 @@ import pytest
 import torch
 
 import reid_pipeline
-from reid_pipeline.errors import ReidError
+from reid_pipeline.core.errors import ReidError
 from reid_pipeline.gallery import decisions
 from reid_pipeline.gallery.store import open_store
 from reid_pipeline.learning.adaptation import run as adapting
 from reid_pipeline.learning.adaptation.check import Candidate, compare, hold_out
 from reid_pipeline.learning.adaptation.contrast import ContrastObjective
 from reid_pipeline.learning.adaptation.damping import fold_damping
-from reid_pipeline.learning.adaptation.material import Labels, Material
+from reid_pipeline.learning.adaptation.site_sample import Labels, Material
 from reid_pipeline.reid.checkpoints import load_model, save_model
 from reid_pipeline.reid.model import AGW
 from reid_pipeline.reid.spec import ModelSpec

@@ -21,7 +21,7 @@ from reid_pipeline import ReidError
 from reid_pipeline.gallery import audit, decisions
 from reid_pipeline.gallery.store import open_store
 from reid_pipeline.pipeline import reembed, reembed_tables
-from reid_pipeline.review.desk import Desk
+from reid_pipeline.review.served_run import Desk
 from reid_pipeline.review.server import serving
 from reid_pipeline.search import index
 from reid_pipeline.search.searcher import Searcher

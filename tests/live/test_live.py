@@ -16,7 +16,7 @@ import cv2
 import pytest
 
 import reid_pipeline
-from reid_pipeline.stream_address import StreamAddress
+from reid_pipeline.config.stream_address import StreamAddress
 from reid_pipeline.video import stream
 from reid_pipeline.video.container import UnreadableRecording
 from tests.live.rtsp_server import PASSWORD, USER, RtspServer, free_port, wait_for

@@ -5,11 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import reid_pipeline
-from reid_pipeline.gallery.linking.gallery import adopt, form_opinion
+from reid_pipeline.config.settings import Camera
+from reid_pipeline.config.stream_address import split_credentials
+from reid_pipeline.gallery.relinking import adopt, form_opinion
 from reid_pipeline.gallery.results import read_results
 from reid_pipeline.gallery.store import open_store
-from reid_pipeline.settings import Camera
-from reid_pipeline.stream_address import split_credentials
 from reid_pipeline.video.stream import StreamClock
 from tests.gallery.made_up import MadeUp
 

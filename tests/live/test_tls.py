@@ -10,7 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from reid_pipeline import ReidError
-from reid_pipeline.settings import Camera
+from reid_pipeline.config.settings import Camera
 from reid_pipeline.video.container import UnreadableRecording
 from reid_pipeline.video.stream import Connection
 from tests.live.rtsp_server import PASSWORD, USER, RtspServer, wait_for

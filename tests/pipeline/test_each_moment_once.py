@@ -11,15 +11,15 @@ from hypothesis import strategies as st
 from sqlalchemy import delete
 
 import reid_pipeline
+from reid_pipeline.config.settings import Site
+from reid_pipeline.core.records import UNDECODED, Coverage, Gap, Recording
 from reid_pipeline.gallery import decisions, schema
 from reid_pipeline.gallery.recordings import read_gaps, read_rows
 from reid_pipeline.gallery.store import open_store
 from reid_pipeline.pipeline.intake import Intake
 from reid_pipeline.pipeline.observe import Observed
 from reid_pipeline.pipeline.overlaps import without
-from reid_pipeline.records import UNDECODED, Coverage, Gap, Recording
 from reid_pipeline.reports.coverage import summarise_cameras
-from reid_pipeline.settings import Site
 from tests.staging import FPS, walk, write_video
 
 DAY = walk([(0, 0, 0.4), (1, 1, 5.4), (2, 0, 10.4)], 15)

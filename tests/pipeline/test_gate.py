@@ -3,11 +3,11 @@ import threading
 import numpy as np
 import pytest
 
-from reid_pipeline.pipeline.gate import GatedDetector
+from reid_pipeline.config.settings import Analysis
+from reid_pipeline.core.records import NOBODY, Recording
+from reid_pipeline.pipeline.motion_gate import GatedDetector
 from reid_pipeline.pipeline.workers import batched
-from reid_pipeline.records import NOBODY, Recording
 from reid_pipeline.reports.boxes import LOST_S
-from reid_pipeline.settings import Analysis
 from reid_pipeline.video.reader import open_reader
 from tests.staging import FPS, BlockDetector, walk, write_video
 

@@ -7,11 +7,11 @@ from dataclasses import replace
 
 import pytest
 
-from reid_pipeline.errors import ReidError
+from reid_pipeline.config.settings import Analysis
+from reid_pipeline.core.errors import ReidError
 from reid_pipeline.pipeline.cluster import stalls, worker
-from reid_pipeline.pipeline.cluster.parcels import Parcel
+from reid_pipeline.pipeline.cluster.weights_bundle import Parcel
 from reid_pipeline.pipeline.observe import observe
-from reid_pipeline.settings import Analysis
 from reid_pipeline.video.discovery import find_recordings, load_site
 from tests.live.rtsp_server import free_port
 from tests.staging import WITH_STAND_INS, BlockDetector, ColourEmbedder, walk, write_video

@@ -10,7 +10,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from reid_pipeline.errors import ReidError
+from reid_pipeline.core.errors import ReidError
 from tests.pipeline.ray_nodes import sealed_environment
 
 ray = pytest.importorskip("ray")

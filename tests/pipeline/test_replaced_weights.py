@@ -4,11 +4,11 @@ import pytest
 
 import reid_pipeline
 from reid_pipeline import ReidError
+from reid_pipeline.core.records import ModelRecord
 from reid_pipeline.gallery import decisions
 from reid_pipeline.gallery.results import read_results
 from reid_pipeline.gallery.store import open_store
 from reid_pipeline.pipeline import reembed, run
-from reid_pipeline.records import ModelRecord
 from reid_pipeline.reid import catalog
 from reid_pipeline.search import models
 from reid_pipeline.search.searcher import Searcher

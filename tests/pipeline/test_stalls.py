@@ -5,9 +5,9 @@ from types import SimpleNamespace
 
 import pytest
 
+from reid_pipeline.config.settings import Analysis
 from reid_pipeline.pipeline.cluster import stalls
 from reid_pipeline.pipeline.cluster.stalls import BUSY_PATIENCE, STALL_S, StallWatch, WatchedStop
-from reid_pipeline.settings import Analysis
 from reid_pipeline.video.discovery import find_recordings, load_site
 from reid_pipeline.video.reader import open_reader
 

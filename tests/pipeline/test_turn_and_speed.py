@@ -11,20 +11,20 @@ import pytest
 from PIL import Image
 
 import reid_pipeline
-from reid_pipeline import preview
+from reid_pipeline.api import checking
+from reid_pipeline.config.settings import Analysis, Camera
+from reid_pipeline.core.records import Detections, Recording
 from reid_pipeline.detectors.catalog import load_detector
 from reid_pipeline.gallery.observations import read_recordings
 from reid_pipeline.gallery.store import open_store
 from reid_pipeline.pipeline import recorded, run
 from reid_pipeline.pipeline.live import watcher
-from reid_pipeline.pipeline.live.lane import track_camera
+from reid_pipeline.pipeline.live.tracking import track_camera
 from reid_pipeline.pipeline.recorded import track_recording
 from reid_pipeline.pipeline.time_lapse import TIME_LAPSE
 from reid_pipeline.pipeline.untracked import UNTRACKED
 from reid_pipeline.pipeline.upright import find_turn, turn_note
-from reid_pipeline.records import Detections, Recording
 from reid_pipeline.reports.footage import frames_of
-from reid_pipeline.settings import Analysis, Camera
 from reid_pipeline.video.frame import turned
 from reid_pipeline.video.reader import open_reader
 from tests.staging import BACKDROP, BLUE, FPS, HEIGHT, RED, WIDTH, BlockDetector, walk, write_video
@@ -46,7 +46,7 @@ class UprightDetector(BlockDetector):
 @pytest.fixture
 def detector(stand_ins, monkeypatch):
     detector = UprightDetector()
-    for module in (run, preview):
+    for module in (run, checking):
         monkeypatch.setattr(module, "load_detector", lambda *_: detector)
     return detector
 

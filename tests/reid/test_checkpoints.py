@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from safetensors.torch import save_file
 
-from reid_pipeline.errors import ReidError
+from reid_pipeline.core.errors import ReidError
 from reid_pipeline.reid.checkpoints import SPEC_KEY, load_model, save_model
 from reid_pipeline.reid.model import AGW
 from reid_pipeline.reid.published import translate

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from PIL import Image
 from scipy.io import savemat
 
-from reid_pipeline.errors import ReidError
+from reid_pipeline.core.errors import ReidError
 from reid_pipeline.reid.datasets import DATASETS, open_dataset
 from reid_pipeline.reid.datasets.samples import listed_images, read_crop
 

@@ -3,8 +3,8 @@ import pytest
 import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from reid_pipeline.errors import ReidError
-from reid_pipeline.records import ModelRecord
+from reid_pipeline.core.errors import ReidError
+from reid_pipeline.core.records import ModelRecord
 from reid_pipeline.reid.catalog import resolve_embedder
 from reid_pipeline.reid.checkpoints import load_model, save_model
 from reid_pipeline.reid.datasets import open_dataset

@@ -8,9 +8,9 @@ import pytest
 import torch
 from PIL import Image
 
-from reid_pipeline.config_file import load_config
-from reid_pipeline.errors import ReidError
-from reid_pipeline.geometry import unit
+from reid_pipeline.config.yaml_file import load_config
+from reid_pipeline.core.errors import ReidError
+from reid_pipeline.core.geometry import unit
 from reid_pipeline.reid import catalog
 from reid_pipeline.reid.checkpoints import load_model, save_model
 from reid_pipeline.reid.datasets.samples import Sample, read_crop

@@ -9,7 +9,7 @@ import torch
 from torch import nn
 
 from reid_pipeline import Embedder, ReidError
-from reid_pipeline.geometry import unit
+from reid_pipeline.core.geometry import unit
 from reid_pipeline.reid import catalog
 from reid_pipeline.reid.checkpoints import load_model
 from reid_pipeline.reid.foreign import fingerprint, foreign_spec

@@ -4,8 +4,8 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
-from reid_pipeline.errors import ReidError
-from reid_pipeline.geometry import unit
+from reid_pipeline.core.errors import ReidError
+from reid_pipeline.core.geometry import unit
 from reid_pipeline.reid.datasets.samples import Sample, Trial
 from reid_pipeline.reid.evaluation import metrics
 from reid_pipeline.reid.evaluation.metrics import distance_rows, score_trial

@@ -8,7 +8,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reid_pipeline.errors import ReidError
+from reid_pipeline.core.errors import ReidError
 from reid_pipeline.reid.checkpoints import load_model
 from reid_pipeline.reid.datasets.samples import Sample
 from reid_pipeline.reid.model import AGW

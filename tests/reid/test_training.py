@@ -12,7 +12,7 @@ from safetensors.torch import save_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from torchvision.models import resnet18
 
-from reid_pipeline.errors import ReidError
+from reid_pipeline.core.errors import ReidError
 from reid_pipeline.reid.checkpoints import load_model, save_model
 from reid_pipeline.reid.datasets.samples import Sample
 from reid_pipeline.reid.model import AGW

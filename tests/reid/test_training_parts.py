@@ -9,8 +9,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reid_pipeline.config_file import load_config
-from reid_pipeline.errors import ReidError
+from reid_pipeline.config.yaml_file import load_config
+from reid_pipeline.core.errors import ReidError
 from reid_pipeline.reid.clips import dense_clips, random_clip
 from reid_pipeline.reid.datasets.samples import Sample
 from reid_pipeline.reid.model import AGW

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import reid_pipeline
-from reid_pipeline.file_names import file_stem
+from reid_pipeline.core.file_names import file_stem
 from reid_pipeline.gallery import audit
 from reid_pipeline.reports import html
 from reid_pipeline.reports.export import Format

@@ -11,9 +11,9 @@ import pytest
 from PIL import Image
 
 import reid_pipeline
+from reid_pipeline.core.records import STEP
 from reid_pipeline.gallery import decisions
 from reid_pipeline.gallery.store import open_store
-from reid_pipeline.records import STEP
 from reid_pipeline.reports.blur import only_person
 from reid_pipeline.reports.boxes import followed_box
 from reid_pipeline.reports.footage import frames_of

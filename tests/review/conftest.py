@@ -6,7 +6,7 @@ import httpx
 import pytest
 
 import reid_pipeline
-from reid_pipeline.review.desk import Desk
+from reid_pipeline.review.served_run import Desk
 from reid_pipeline.review.server import serving
 from reid_pipeline.search import models
 from tests.review.sites import CAMERAS

@@ -5,10 +5,10 @@ import io
 from PIL import Image
 from sqlalchemy import insert
 
+from reid_pipeline.config.settings import Site
 from reid_pipeline.gallery import schema
 from reid_pipeline.gallery.results import read_results
 from reid_pipeline.gallery.store import open_store
-from reid_pipeline.settings import Site
 from tests.gallery.made_up import MadeUp
 from tests.staging import walk
 

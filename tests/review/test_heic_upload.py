@@ -2,7 +2,7 @@ import io
 
 import pytest
 
-from reid_pipeline.image_files import read_image
+from reid_pipeline.core.image_files import read_image
 from tests.heic import as_heic
 from tests.review.sites import photo
 from tests.review.test_browser import browser, expect, page  # noqa: F401

@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 import torch
 
+from reid_pipeline.core.geometry import ious
 from reid_pipeline.detectors import yolo as yolo_detector
 from reid_pipeline.detectors.catalog import load_detector
-from reid_pipeline.geometry import ious
 from reid_pipeline.reid import embedder
 from reid_pipeline.runtime import cuda, gpu
 from reid_pipeline.runtime.gpu import GpuNetwork

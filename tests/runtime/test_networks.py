@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from reid_pipeline.geometry import unit
+from reid_pipeline.core.geometry import unit
 from reid_pipeline.reid.catalog import resolve_embedder
 from reid_pipeline.reid.checkpoints import load_model
 from reid_pipeline.reid.embedder import Embedder

@@ -1,6 +1,6 @@
 import numpy as np
 
-from reid_pipeline.records import ModelRecord
+from reid_pipeline.core.records import ModelRecord
 from reid_pipeline.search.searcher import Filters
 from tests.gallery.made_up import MadeUp
 

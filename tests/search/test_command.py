@@ -6,9 +6,9 @@ import pytest
 from PIL import Image
 
 import reid_pipeline
-from reid_pipeline.errors import ReidError
+from reid_pipeline.core.errors import ReidError
+from reid_pipeline.core.records import ModelRecord
 from reid_pipeline.gallery.store import open_store
-from reid_pipeline.records import ModelRecord
 from reid_pipeline.search import photos
 from reid_pipeline.search.watch import WatchList
 from tests.staging import BlockDetector, ColourEmbedder, walk

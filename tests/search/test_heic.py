@@ -11,8 +11,8 @@ import pytest
 from PIL import Image
 
 import reid_pipeline
-from reid_pipeline.errors import ReidError
-from reid_pipeline.image_files import HugeImageError, read_image
+from reid_pipeline.core.errors import ReidError
+from reid_pipeline.core.image_files import HugeImageError, read_image
 from reid_pipeline.search import photos
 from tests.heic import as_heic
 
@@ -63,7 +63,7 @@ def test_the_host_programs_pillow_stays_as_it_was(tmp_path):
     script = """
 import pathlib, sys
 from PIL import Image
-from reid_pipeline.image_files import read_image
+from reid_pipeline.core.image_files import read_image
 assert "pillow_heif" not in sys.modules
 assert read_image(pathlib.Path(sys.argv[1])).shape == (96, 64, 3)
 assert ".heic" not in Image.registered_extensions() and "HEIF" not in Image.OPEN

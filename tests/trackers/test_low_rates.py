@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 
 import reid_pipeline
-from reid_pipeline.gallery.linking.continuity import continuations
-from reid_pipeline.gallery.linking.reels import Reels
-from reid_pipeline.gallery.linking.timing import speed_ups
+from reid_pipeline.core.records import NOBODY
 from reid_pipeline.gallery.observations import read_observations
 from reid_pipeline.gallery.store import open_store
-from reid_pipeline.records import NOBODY
+from reid_pipeline.linking.continuity import continuations
+from reid_pipeline.linking.timelines import Reels
+from reid_pipeline.linking.timing import speed_ups
 from reid_pipeline.trackers.tracker import Tracker
 from tests.gallery.made_up import MadeUp
 from tests.staging import FPS, walk, write_video

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reid_pipeline.records import Detections
+from reid_pipeline.core.records import Detections
 from reid_pipeline.trackers.crops import box_qualities
 from reid_pipeline.trackers.tracker import Tracker
 

@@ -2,8 +2,8 @@ import threading
 
 import numpy as np
 
-from reid_pipeline.records import Recording
-from reid_pipeline.settings import Analysis
+from reid_pipeline.config.settings import Analysis
+from reid_pipeline.core.records import Recording
 from reid_pipeline.video.reader import open_reader
 
 

@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from reid_pipeline import ReidError
-from reid_pipeline.config_file import load_config
-from reid_pipeline.records import NOT_RECORDED
-from reid_pipeline.settings import Site
+from reid_pipeline.config.settings import Site
+from reid_pipeline.config.yaml_file import load_config
+from reid_pipeline.core.records import NOT_RECORDED
 from reid_pipeline.video.container import read_header
 from reid_pipeline.video.frame import Frame, Scaler
 from tests.staging import write_video

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from reid_pipeline import ReidError
-from reid_pipeline.settings import Site
+from reid_pipeline.config.settings import Site
 from reid_pipeline.video.discovery import find_recordings, site_from_folder
 from reid_pipeline.video.name_times import read_times
 from tests.staging import walk, write_video

@@ -1,7 +1,7 @@
 import pytest
 from PIL import Image
 
-from reid_pipeline.settings import Site
+from reid_pipeline.config.settings import Site
 from reid_pipeline.video.discovery import find_recordings, site_from_folder
 from tests.video.reading import ramp, read
 

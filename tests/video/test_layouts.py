@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import reid_pipeline
-from reid_pipeline.settings import Site
+from reid_pipeline.config.settings import Site
 from reid_pipeline.video.clocks import clocks_of
 from reid_pipeline.video.discovery import find_recordings, load_site
 

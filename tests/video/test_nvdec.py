@@ -10,11 +10,11 @@ import pytest
 import torch
 
 from reid_pipeline import ReidError
+from reid_pipeline.config.settings import Analysis, Camera
+from reid_pipeline.config.stream_address import StreamAddress
+from reid_pipeline.core.records import Recording
 from reid_pipeline.pipeline.live.watcher import Watcher
-from reid_pipeline.records import Recording
 from reid_pipeline.runtime.sample_photo import load_photo
-from reid_pipeline.settings import Analysis, Camera
-from reid_pipeline.stream_address import StreamAddress
 from reid_pipeline.video import nvdec
 from reid_pipeline.video.reader import RecordingReader
 

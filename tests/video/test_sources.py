@@ -10,7 +10,7 @@ import pytest
 
 import reid_pipeline
 from reid_pipeline import ReidError
-from reid_pipeline.settings import Site
+from reid_pipeline.config.settings import Site
 from reid_pipeline.video import tracks
 from reid_pipeline.video.discovery import find_recordings, load_site, site_from_folder
 from tests.staging import walk, write_video

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from reid_pipeline.geometry import unit
-from reid_pipeline.learning.adaptation.material import Labels, Material
-from reid_pipeline.pairs import grouped
-from reid_pipeline.records import Floats, Ints
+from reid_pipeline.core.geometry import unit
+from reid_pipeline.core.pairs import grouped
+from reid_pipeline.core.records import Floats, Ints
+from reid_pipeline.learning.adaptation.site_sample import Labels, Material
 from reid_pipeline.reid.datasets.samples import Sample, Trial
 from reid_pipeline.reid.evaluation.metrics import score_trial
 

@@ -4,10 +4,10 @@ import numpy as np
 import torch
 from torch import nn
 
-from reid_pipeline.gallery.linking.projection import fit_projection
-from reid_pipeline.geometry import unit
-from reid_pipeline.learning.adaptation.material import Material
-from reid_pipeline.records import Floats
+from reid_pipeline.appearance.projection import fit_projection
+from reid_pipeline.core.geometry import unit
+from reid_pipeline.core.records import Floats
+from reid_pipeline.learning.adaptation.site_sample import Material
 from reid_pipeline.reid.model import AGW
 
 

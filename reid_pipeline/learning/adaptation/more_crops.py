@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from reid_pipeline.errors import ReidError
-from reid_pipeline.gallery.observations import Observations
+from reid_pipeline.core.errors import ReidError
+from reid_pipeline.core.observations import Observations
+from reid_pipeline.core.records import Crop, Detections
 from reid_pipeline.gallery.store import Store
-from reid_pipeline.records import Crop, Detections
 from reid_pipeline.reports.footage import frames_of
 from reid_pipeline.trackers.crops import box_qualities, cut_crop
 

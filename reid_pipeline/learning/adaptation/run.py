@@ -10,17 +10,17 @@ from pathlib import Path
 import numpy as np
 from rich.progress import Progress
 
-from reid_pipeline.errors import ReidError
+from reid_pipeline.core.errors import ReidError
+from reid_pipeline.core.pairs import best_of_each
+from reid_pipeline.core.records import Floats, Pixels
 from reid_pipeline.gallery import audit
 from reid_pipeline.gallery.store import open_store
 from reid_pipeline.learning.adaptation.check import Candidate, Comparison, compare, hold_out, linked_cameras
 from reid_pipeline.learning.adaptation.damping import fit_damping, fold_damping
-from reid_pipeline.learning.adaptation.material import Material
+from reid_pipeline.learning.adaptation.site_sample import Material
 from reid_pipeline.learning.adaptation.tuning import tune
-from reid_pipeline.pairs import best_of_each
 from reid_pipeline.pipeline.progress import progress_display
 from reid_pipeline.pipeline.reembed import follow_bundled_weights
-from reid_pipeline.records import Floats, Pixels
 from reid_pipeline.reid.catalog import resolve_embedder
 from reid_pipeline.reid.checkpoints import load_model, save_model
 from reid_pipeline.reid.colour import Correction, correct_colours, fit_corrections

@@ -5,12 +5,12 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from reid_pipeline.geometry import unit
+from reid_pipeline.core.geometry import unit
+from reid_pipeline.core.pairs import summed
+from reid_pipeline.core.records import Pixels
 from reid_pipeline.learning.adaptation.check import Candidate
 from reid_pipeline.learning.adaptation.contrast import ContrastObjective
-from reid_pipeline.learning.adaptation.material import Material
-from reid_pipeline.pairs import summed
-from reid_pipeline.records import Pixels
+from reid_pipeline.learning.adaptation.site_sample import Material
 from reid_pipeline.reid.datasets.samples import Sample
 from reid_pipeline.reid.model import ReidModel
 from reid_pipeline.reid.training.batches import Batches

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
 
-from reid_pipeline.errors import ReidError, first_line
+from reid_pipeline.core.errors import ReidError, first_line
 
 REACH_TIMEOUT_S = 5.0
 JOIN_TIMEOUT_S = 30.0

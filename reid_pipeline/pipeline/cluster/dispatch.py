@@ -10,17 +10,17 @@ from itertools import count, islice
 from pathlib import Path
 from typing import TypeVar
 
-from reid_pipeline.errors import ReidError
+from reid_pipeline.config.settings import Camera
+from reid_pipeline.config.stream_address import StreamAddress
+from reid_pipeline.core.errors import ReidError
+from reid_pipeline.core.records import Coverage, Gap, Recording
 from reid_pipeline.pipeline.cluster.jobs import CameraJob, FileJob
 from reid_pipeline.pipeline.cluster.pool import Pool, Post
 from reid_pipeline.pipeline.cluster.worker import OUTBOX_DEPTH, CameraOrder, Ended, FileOrder, Picture, Stalled
-from reid_pipeline.pipeline.destination import Models
 from reid_pipeline.pipeline.live.wall import Publish
 from reid_pipeline.pipeline.observe import Observed
+from reid_pipeline.pipeline.output_folder import Models
 from reid_pipeline.pipeline.workers import in_threads
-from reid_pipeline.records import Coverage, Gap, Recording
-from reid_pipeline.settings import Camera
-from reid_pipeline.stream_address import StreamAddress
 
 log = logging.getLogger(__name__)
 

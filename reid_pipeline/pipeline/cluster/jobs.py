@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import IO
 
 from reid_pipeline.pipeline.cluster.worker import CameraOrder, FileOrder
-from reid_pipeline.pipeline.live.lane import IDLE_NEWS_S, outage_news, recording_of
+from reid_pipeline.pipeline.live.tracking import IDLE_NEWS_S, outage_news, recording_of
 from reid_pipeline.pipeline.live.watcher import Stretch
 from reid_pipeline.pipeline.observe import Observed
 

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
 
+from reid_pipeline.config.settings import Analysis
 from reid_pipeline.detectors.base import Detector
 from reid_pipeline.pipeline.cluster.dispatch import Dispatcher
-from reid_pipeline.pipeline.cluster.parcels import Parcel
 from reid_pipeline.pipeline.cluster.pool import Pool
-from reid_pipeline.pipeline.destination import Models
+from reid_pipeline.pipeline.cluster.weights_bundle import Parcel
+from reid_pipeline.pipeline.output_folder import Models
 from reid_pipeline.reid.catalog import resolve_embedder
-from reid_pipeline.settings import Analysis
 
 STRAGGLERS_S = 10.0
 """How long cameras wait for the other workers, since moving one later costs a gap."""

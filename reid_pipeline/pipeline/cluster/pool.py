@@ -13,11 +13,11 @@ from ray._private.state import available_resources_per_node  # Part of Ray's dev
 from ray.exceptions import RayError, RayTaskError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from reid_pipeline.errors import ReidError, first_line
-from reid_pipeline.pipeline.cluster.parcels import Parcel
+from reid_pipeline.config.settings import Analysis
+from reid_pipeline.core.errors import ReidError, first_line
+from reid_pipeline.pipeline.cluster.weights_bundle import Parcel
 from reid_pipeline.pipeline.cluster.worker import QUIET_S, Message, Order, Worker
-from reid_pipeline.pipeline.destination import Models
-from reid_pipeline.settings import Analysis
+from reid_pipeline.pipeline.output_folder import Models
 
 log = logging.getLogger(__name__)
 

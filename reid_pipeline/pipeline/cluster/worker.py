@@ -10,19 +10,19 @@ from dataclasses import dataclass, replace
 import cv2
 from filelock import FileLock
 
+from reid_pipeline.config.settings import Analysis, Camera
+from reid_pipeline.config.stream_address import StreamAddress
+from reid_pipeline.core.records import Recording
 from reid_pipeline.detectors.catalog import load_detector
-from reid_pipeline.pipeline.cluster.parcels import Parcel
 from reid_pipeline.pipeline.cluster.stalls import StallWatch, WatchedStop
-from reid_pipeline.pipeline.destination import Models
-from reid_pipeline.pipeline.live.lane import track_camera, warm_up
+from reid_pipeline.pipeline.cluster.weights_bundle import Parcel
+from reid_pipeline.pipeline.live.tracking import track_camera, warm_up
 from reid_pipeline.pipeline.live.wall import snapshots
 from reid_pipeline.pipeline.observe import Observed, observe
-from reid_pipeline.records import Recording
+from reid_pipeline.pipeline.output_folder import Models
 from reid_pipeline.reid.embedder import Embedder
 from reid_pipeline.runtime.environment import limit_cores, restrain_dependencies
 from reid_pipeline.runtime.weights import cache_folder
-from reid_pipeline.settings import Analysis, Camera
-from reid_pipeline.stream_address import StreamAddress
 from reid_pipeline.video.files import Footage
 
 OUTBOX_DEPTH = 64

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import cv2
 
-from reid_pipeline.file_names import file_stem
+from reid_pipeline.core.file_names import file_stem
 from reid_pipeline.video.frame import Frame
 
 FOLDER = "live"

@@ -8,8 +8,8 @@ import time
 from collections import deque
 from dataclasses import dataclass, field
 
-from reid_pipeline.settings import Analysis, Camera
-from reid_pipeline.stream_address import StreamAddress
+from reid_pipeline.config.settings import Analysis, Camera
+from reid_pipeline.config.stream_address import StreamAddress
 from reid_pipeline.video.container import UnreadableRecording
 from reid_pipeline.video.frame import Frame, Framing, Scaler
 from reid_pipeline.video.nvdec import on_host

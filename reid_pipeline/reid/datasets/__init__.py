@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from reid_pipeline.errors import ReidError
+from reid_pipeline.core.errors import ReidError
 from reid_pipeline.reid.datasets import cuhk03, image, infrared, partial, tracklets, video
 from reid_pipeline.reid.datasets.base import Dataset
 

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from pathlib import Path
 
-from reid_pipeline.errors import ReidError
+from reid_pipeline.core.errors import ReidError
 from reid_pipeline.reid.datasets.samples import Sample, Trial
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from reid_pipeline.errors import ReidError
+from reid_pipeline.core.errors import ReidError
 from reid_pipeline.reid.datasets.base import Dataset
 from reid_pipeline.reid.datasets.image import QUERY, TRAIN, Market1501
 from reid_pipeline.reid.datasets.samples import Sample, Trial, locate, parsing, read_mat

@@ -4,7 +4,7 @@ import re
 from itertools import count
 from pathlib import Path
 
-from reid_pipeline.errors import ReidError
+from reid_pipeline.core.errors import ReidError
 from reid_pipeline.reid.datasets.base import Dataset
 from reid_pipeline.reid.datasets.samples import Sample, Trial, folders_in, images_in, listed_images, locate, parsing
 

@@ -1,6 +1,6 @@
 """Partial-body test sets: Partial-REID and Partial-iLIDS. Models for them are trained on Market-1501."""
 
-from reid_pipeline.errors import ReidError
+from reid_pipeline.core.errors import ReidError
 from reid_pipeline.reid.datasets.base import Dataset
 from reid_pipeline.reid.datasets.samples import Sample, Trial, images_in, locate, parsing
 

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from reid_pipeline.errors import ReidError, first_line
-from reid_pipeline.image_files import IMAGE_SUFFIXES, UnreadableImageError, read_image
+from reid_pipeline.core.errors import ReidError, first_line
+from reid_pipeline.core.image_files import IMAGE_SUFFIXES, UnreadableImageError, read_image
 
 CropSource = Path | Callable[[], NDArray[np.uint8]]
 """An image file, or a function that returns RGB pixels (h, w, 3)."""

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from pathlib import Path
 
-from reid_pipeline.errors import ReidError
+from reid_pipeline.core.errors import ReidError
 from reid_pipeline.reid.datasets.image import Market1501
 from reid_pipeline.reid.datasets.samples import Sample, Trial
 

@@ -5,8 +5,8 @@ from typing import Literal, Protocol, runtime_checkable
 
 import numpy as np
 
-from reid_pipeline.geometry import unit
-from reid_pipeline.records import Floats, Pixels
+from reid_pipeline.core.geometry import unit
+from reid_pipeline.core.records import Floats, Pixels
 from reid_pipeline.reid.clips import dense_clips
 from reid_pipeline.reid.datasets.samples import CropSource, Sample, read_crop
 from reid_pipeline.reid.spec import ModelSpec

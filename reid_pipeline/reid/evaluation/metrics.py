@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from reid_pipeline.errors import ReidError
-from reid_pipeline.records import Floats
+from reid_pipeline.core.errors import ReidError
+from reid_pipeline.core.records import Floats
 from reid_pipeline.reid.datasets.samples import Sample, Trial
 
 CHUNK_DISTANCES = 8_000_000

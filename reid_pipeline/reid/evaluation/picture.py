@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
-from reid_pipeline.records import Floats
+from reid_pipeline.core.records import Floats
 from reid_pipeline.reid.datasets.samples import Sample, Trial, read_crop
 from reid_pipeline.reid.evaluation.metrics import Judge
 

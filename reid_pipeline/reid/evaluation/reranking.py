@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from reid_pipeline.records import Floats
+from reid_pipeline.core.records import Floats
 from reid_pipeline.reid.evaluation.metrics import distance_rows
 
 

@@ -5,9 +5,9 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import get_args
 
-from reid_pipeline.errors import ReidError
-from reid_pipeline.geometry import unit
-from reid_pipeline.records import Floats
+from reid_pipeline.core.errors import ReidError
+from reid_pipeline.core.geometry import unit
+from reid_pipeline.core.records import Floats
 from reid_pipeline.reid.catalog import resolve_embedder
 from reid_pipeline.reid.datasets import open_dataset
 from reid_pipeline.reid.embedder import Embedder

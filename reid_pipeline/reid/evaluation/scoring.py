@@ -7,7 +7,7 @@ import numpy as np
 from rich.console import Console
 from rich.progress import Progress
 
-from reid_pipeline.errors import ReidError
+from reid_pipeline.core.errors import ReidError
 from reid_pipeline.reid.datasets.samples import Trial
 from reid_pipeline.reid.evaluation.embedding import CropEmbedder, Sampling, embed_samples
 from reid_pipeline.reid.evaluation.metrics import distance_rows, score_trial

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from reid_pipeline.records import Floats, Pixels
+from reid_pipeline.core.records import Floats, Pixels
 from reid_pipeline.reid.checkpoints import load_model
 from reid_pipeline.reid.model import normalise
 from reid_pipeline.reid.spec import resize_crop

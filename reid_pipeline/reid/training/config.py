@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
-from reid_pipeline.config_file import FieldError, Strict
+from reid_pipeline.config.yaml_file import FieldError, Strict
 from reid_pipeline.reid.datasets import DATASETS
 from reid_pipeline.reid.spec import ModelSpec
 

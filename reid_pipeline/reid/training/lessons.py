@@ -9,8 +9,8 @@ from filelock import FileLock
 from rich.console import Console
 from rich.progress import Progress
 
-from reid_pipeline.geometry import unit
-from reid_pipeline.records import Floats
+from reid_pipeline.core.geometry import unit
+from reid_pipeline.core.records import Floats
 from reid_pipeline.reid.datasets.samples import Sample
 from reid_pipeline.reid.embedder import Embedder
 from reid_pipeline.reid.evaluation.embedding import embed_crops

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from PIL import Image
 
-from reid_pipeline.records import Pixels
+from reid_pipeline.core.records import Pixels
 from reid_pipeline.reid.datasets.samples import CropSource, Sample, read_crop
 
 PICTURES_EACH = 2

@@ -12,8 +12,8 @@ from rich.progress import Progress
 from torch import distributed
 from torch.utils.tensorboard import SummaryWriter
 
-from reid_pipeline.config_file import load_config
-from reid_pipeline.errors import ReidError
+from reid_pipeline.config.yaml_file import load_config
+from reid_pipeline.core.errors import ReidError
 from reid_pipeline.reid.catalog import resolve_embedder
 from reid_pipeline.reid.checkpoints import load_model, save_model
 from reid_pipeline.reid.datasets import open_dataset

@@ -11,8 +11,8 @@ import torch
 import yaml
 from filelock import FileLock, Timeout
 
-from reid_pipeline.config_file import load_config
-from reid_pipeline.errors import ReidError, first_line
+from reid_pipeline.config.yaml_file import load_config
+from reid_pipeline.core.errors import ReidError, first_line
 from reid_pipeline.reid.datasets.samples import Sample
 from reid_pipeline.reid.model import ReidModel
 from reid_pipeline.reid.slimming import narrow_to

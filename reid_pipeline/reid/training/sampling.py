@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from reid_pipeline.errors import ReidError
+from reid_pipeline.core.errors import ReidError
 from reid_pipeline.reid.datasets.samples import Sample
 from reid_pipeline.reid.spec import ModelSpec
 from reid_pipeline.reid.training.config import BatchConfig

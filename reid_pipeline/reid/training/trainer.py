@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, distributed
 from torch.nn.parallel import DistributedDataParallel
 
-from reid_pipeline.errors import ReidError
+from reid_pipeline.core.errors import ReidError
 from reid_pipeline.reid.model import ReidModel
 from reid_pipeline.reid.training.augmentation import augment
 from reid_pipeline.reid.training.batches import Batches

@@ -1,0 +1,1 @@
+"""What every other package shares: records, errors, geometry and times."""

@@ -1,1 +1,0 @@
-"""The cheap half: tracklets in, people out."""
