@@ -16,7 +16,7 @@ from PIL import Image
 import reid_pipeline
 from reid_pipeline.gallery.store import open_store
 from reid_pipeline.reports.pictures import jpeg_of
-from reid_pipeline.review.served_run import Desk
+from reid_pipeline.review.served_run import ServedRun
 from reid_pipeline.review.server import serving
 
 PAGES = (
@@ -44,7 +44,7 @@ def a_crop_to_search_for(folder: Path) -> bytes:
 def time_pages(folder: Path, repeats: int) -> None:
     crop = a_crop_to_search_for(folder)
     started = time.perf_counter()
-    with serving(Desk(folder)) as address, httpx.Client(base_url=address, trust_env=False, timeout=None) as client:
+    with serving(ServedRun(folder)) as address, httpx.Client(base_url=address, trust_env=False, timeout=None) as client:
         print(f"Opening the run: {time.perf_counter() - started:.1f} s\n\n| page | first, ms | median, ms |")
         print("|---|---|---|")
 

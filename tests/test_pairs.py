@@ -2,6 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
+from reid_pipeline.appearance import neighbours
 from reid_pipeline.core.geometry import unit
 from reid_pipeline.core.pairs import best_of_each, overlapping
 

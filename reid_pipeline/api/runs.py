@@ -12,7 +12,7 @@ from reid_pipeline.config.settings import Site
 from reid_pipeline.core.errors import ReidError
 from reid_pipeline.gallery.results import Results, read_results
 from reid_pipeline.gallery.store import Store, open_store
-from reid_pipeline.pipeline.output_folder import Destination
+from reid_pipeline.pipeline.output_folder import OutputFolder
 from reid_pipeline.reports.export import REPORT, Format, export_store
 from reid_pipeline.reports.tables import mot_tables
 from reid_pipeline.runtime.weights import cache_folder
@@ -73,7 +73,7 @@ def run(
             controls, load_watch=lambda store, embedder, detector: WatchList(store, embedder, detector, photos).check
         )
     return _run_site(
-        site, Destination(str(path), path.stem or "run", _path(out) if out else None, add), controls, analysis
+        site, OutputFolder(str(path), path.stem or "run", _path(out) if out else None, add), controls, analysis
     )
 
 
@@ -84,7 +84,7 @@ def demo(*, out: PathLike | None = None, progress: bool = False, **analysis: Any
 
     site = stage_site(cache_folder() / "demo")
     finished = _run_site(
-        site, Destination("the demo", "demo", _path(out) if out else None), Controls(progress), analysis, NOTE
+        site, OutputFolder("the demo", "demo", _path(out) if out else None), Controls(progress), analysis, NOTE
     )
     shutil.copytree(cache_folder() / "demo", finished.folder / "footage", dirs_exist_ok=True)
     return finished
@@ -174,13 +174,11 @@ def _path(path: PathLike) -> Path:
     return Path(path).expanduser()
 
 
-def _run_site(
-    site: Site, destination: Destination, controls: "Controls", analysis: dict[str, Any], note: str = ""
-) -> Run:
+def _run_site(site: Site, output: OutputFolder, controls: "Controls", analysis: dict[str, Any], note: str = "") -> Run:
     from reid_pipeline.pipeline.run import observed_site
 
     site = site.model_copy(update={"analysis": site.analysis.overridden(**analysis)})
-    with observed_site(site, destination, controls) as (store, interrupted):
+    with observed_site(site, output, controls) as (store, interrupted):
         store.set_fact("note", note or store.fact("note"))
         return Run(store.folder, _report(store), interrupted)
 

@@ -12,8 +12,8 @@ from reid_pipeline.gallery.observations import read_observations
 from reid_pipeline.gallery.relinking import all_candidates, form_opinion
 from reid_pipeline.gallery.rulings import confirmed_people, people_of, ruled_apart
 from reid_pipeline.gallery.store import Store
-from reid_pipeline.linking.site_knowledge import Knowledge
-from reid_pipeline.linking.timelines import Reels
+from reid_pipeline.linking.site_knowledge import SiteKnowledge
+from reid_pipeline.linking.timelines import Timelines
 
 LEAST_CHANCE = 0.002
 
@@ -67,8 +67,8 @@ def _never_one(store: Store, people: set[int]) -> set[Pair]:
     if not people:
         return set()
     seen = read_observations(store, people=people)
-    reels, owner = Reels(seen), people_of(store, seen.ids.tolist())
+    timelines, owner = Timelines(seen), people_of(store, seen.ids.tolist())
     person = np.array([owner[key] for key in seen.ids.tolist()])
-    first, second = rows_of(np.r_[reels.seen_together(), Knowledge(store.site, reels).too_quick()])
+    first, second = rows_of(np.r_[timelines.seen_together(), SiteKnowledge(store.site, timelines).too_quick()])
     pairs = rows_of(distinct(keys_of(person[first], person[second])))
     return set(map(frozenset, np.column_stack(pairs).tolist()))

@@ -9,7 +9,7 @@ from reid_pipeline.gallery.results import Results
 from reid_pipeline.gallery.rulings import SAME, read_rulings
 from reid_pipeline.gallery.store import Store
 from reid_pipeline.learning.dataset_people import LabelledPerson, LabelledTracklet
-from reid_pipeline.reports.confirmation import standings
+from reid_pipeline.reports.confirmation import confirmations
 
 LEAST_QUALITY = 0.25
 """A poorer crop is mostly hidden, cut off or tiny, and may show more of someone else."""
@@ -25,10 +25,10 @@ def read_labelled(
     crops_of = dict(store.db.execute(clear).all())
     # A sighting can grow after it was confirmed, by tracklets that nobody looked at.
     looked_at = {key for ruling in read_rulings(store, SAME) for side in ruling.sides for key in side}
-    standing, people = standings(results), []
+    confirmation, people = confirmations(results), []
     for person in results.people:
         # Only the model says that a second confirmed group is the same person as the largest.
-        groups = [{key for sighting in group for key in sighting.tracklets} for group in standing[person.id].groups]
+        groups = [{key for sighting in group for key in sighting.tracklets} for group in confirmation[person.id].groups]
         confirmed = max(groups, key=len, default=set()) & looked_at
         tracklets = [
             LabelledTracklet(key, sighting.camera, sighting.infrared, key in confirmed, crops_of[key])

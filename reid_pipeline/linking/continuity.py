@@ -5,7 +5,7 @@ import numpy as np
 from reid_pipeline.core.geometry import at_edge, to_centre_size
 from reid_pipeline.core.observations import Observations
 from reid_pipeline.core.records import Floats, Ints
-from reid_pipeline.linking.timelines import Reels
+from reid_pipeline.linking.timelines import Timelines
 from reid_pipeline.linking.timing import frame_periods_s, speed_ups
 
 LONGEST_HIDDEN_S, LONGEST_HIDDEN_FRAMES = 4.0, 2.5
@@ -21,16 +21,16 @@ MOST_TRACKER_ODDS = 12.0
 LEAST_ODDS = -5.0
 
 
-def continuations(seen: Observations, reels: Reels) -> tuple[Ints, Ints, Floats]:
+def continuations(seen: Observations, timelines: Timelines) -> tuple[Ints, Ints, Floats]:
     """Earlier rows, later rows, and the log odds from motion alone."""
     speed_up = speed_ups(seen)
     period_s = frame_periods_s(seen) * speed_up
-    before, after = reels.soon_after(np.maximum(LONGEST_HIDDEN_S, LONGEST_HIDDEN_FRAMES * period_s) / speed_up)
+    before, after = timelines.soon_after(np.maximum(LONGEST_HIDDEN_S, LONGEST_HIDDEN_FRAMES * period_s) / speed_up)
     steps = (SPEED_S / period_s.clip(1e-3)).round().clip(1, MOST_SPEED_STEPS).astype(int)
     first, last = seen.bounds[:-1], seen.bounds[1:] - 1
     end, end_speed = _state(seen, last, np.maximum(last - steps, first), speed_up)
     start, start_speed = _state(seen, first, np.minimum(first + steps, last), speed_up)
-    hidden_s = (reels.start_s[after] - reels.end_s[before]) * speed_up[after]
+    hidden_s = (timelines.start_s[after] - timelines.end_s[before]) * speed_up[after]
     height = (end[before, 3:] + start[after, 3:]) / 2
     # A single detection shows no speed, and at low rates many tracklets are no more than that.
     speeds = (last > first)[before].astype(int) + (last > first)[after]

@@ -19,8 +19,8 @@ from reid_pipeline.linking import traffic
 from reid_pipeline.linking.continuity import continuations
 from reid_pipeline.linking.merge import Merged, Rules, merge, new_candidates
 from reid_pipeline.linking.overlap import Footprints, Overlap, find_overlap, place_evidence
-from reid_pipeline.linking.site_knowledge import Knowledge
-from reid_pipeline.linking.timelines import Reels
+from reid_pipeline.linking.site_knowledge import SiteKnowledge
+from reid_pipeline.linking.timelines import Timelines
 
 log = logging.getLogger(__name__)
 
@@ -55,9 +55,9 @@ class Linker:
     ) -> None:
         """`same` and `different` are the keys of pairs that an analyst ruled on. `kept` is as in `Rules`."""
         self._seen, self._without = seen, without
-        self._reels = Reels(seen)
-        self._knowledge = Knowledge(site, self._reels)
-        together = self._reels.seen_together()
+        self._timelines = Timelines(seen)
+        self._knowledge = SiteKnowledge(site, self._timelines)
+        together = self._timelines.seen_together()
         damping = np.eye(len(damping), dtype=np.float32) if "pose" in without else damping
         self._looks = calibrate(seen, vectors, damping, rows_of(together), "camera bias" not in without)
         apart = distinct(np.concatenate([together, self._knowledge.too_quick(), np.array(different, np.int64)]))
@@ -66,7 +66,7 @@ class Linker:
         kept = np.where(np.isin(kept, one[one == other]), 0, kept)  # Whoever cannot be one person is linked anew.
         ruled_same = np.array(same, np.int64)
         self._rules = Rules(seen.camera, apart, compares_infrared, "rivals" not in without, ruled_same, kept)
-        before, after, odds = continuations(seen, self._reels)
+        before, after, odds = continuations(seen, self._timelines)
         used = slice(0 if "motion" in without else None)
         self._moving, self._moving_odds = keys_of(before, after)[used], odds[used]
 
@@ -75,14 +75,14 @@ class Linker:
         candidates = self._candidates([])
         candidates["prior"] = -50  # Nothing but motion may join anything yet.
         moved = self._merge(candidates, replace(self._rules, kept=np.zeros(len(seen), int)))
-        passages = traffic.Passages.from_groups(moved.group, self._reels, seen.weight)
+        passages = traffic.Passages.from_groups(moved.group, self._timelines, seen.weight)
 
         alike = self._alike(passages)
         candidates = self._candidates([alike])
         candidates["prior"] = traffic.first_priors(seen.camera, passages, candidates["key"])
         draft = self._merge(candidates, self._rules)
 
-        prints = Footprints(seen, self._reels)
+        prints = Footprints(seen, self._timelines)
         overlaps = [] if "place" in self._without else self._find_overlaps(prints, draft)
         placed = [(keys_of(a, b), odds) for a, b, odds in (place_evidence(prints, each) for each in overlaps)]
         candidates = self._candidates([alike, *(keys for keys, _ in placed)])
@@ -94,7 +94,7 @@ class Linker:
             if "traffic" not in self._without:
                 candidates["prior"], returns = traffic.learned_priors(seen.camera, passages, draft, keys)
             if "travel time" not in self._without:
-                learned = traffic.travel_evidence(self._reels, passages, draft.group, keys)
+                learned = traffic.travel_evidence(self._timelines, passages, draft.group, keys)
                 candidates["time"] = self._knowledge.with_usual_times(learned, passages, keys)
             looks = lenient_toward(self._looks, seen.camera, self._unlinked_cameras(draft))
             draft = merge(looks, candidates, self._rules, returns)
@@ -122,7 +122,7 @@ class Linker:
     def _find_overlaps(self, prints: Footprints, draft: Merged) -> list[Overlap]:
         overlaps = []
         for (a, b), people in self._seemingly_shared(draft).items():
-            pair = self._reels.all[a], self._reels.all[b]
+            pair = self._timelines.all[a], self._timelines.all[b]
             known = self._knowledge.neighbours(*pair)
             if pair[0].camera != pair[1].camera and known.overlap is not False:
                 overlap = find_overlap(prints, pair, people, bool(known.overlap), known.homography)
@@ -136,25 +136,25 @@ class Linker:
         return [overlap for overlap in overlaps if overlap]
 
     def _seemingly_shared(self, draft: Merged) -> dict[tuple[int, int], list[tuple[Ints, Ints]]]:
-        """For each pair of reels, the tracklets in either of those who were linked, or are each other's best match."""
-        reel = self._reels.of
-        parts = grouped(draft.group.astype(np.int64) << 32 | reel)
+        """For each pair of timelines, their tracklets that were linked, or are each other's best match."""
+        timeline = self._timelines.of
+        parts = grouped(draft.group.astype(np.int64) << 32 | timeline)
         shared = defaultdict(list)
-        reels_of = defaultdict(list)
+        timelines_of = defaultdict(list)
         for key in parts:
-            reels_of[key >> 32].append(key & 0xFFFFFFFF)
-        for group, reels in reels_of.items():
-            for a, b in combinations(reels[:30], 2):
+            timelines_of[key >> 32].append(key & 0xFFFFFFFF)
+        for group, timelines in timelines_of.items():
+            for a, b in combinations(timelines[:30], 2):
                 shared[a, b].append((parts[group << 32 | a], parts[group << 32 | b]))
 
         weight = np.bincount(draft.group, self._seen.weight)[draft.group]
         first, second = rows_of(draft.unmerged["origin"])
-        usable = (reel[first] != reel[second]) & (np.minimum(weight[first], weight[second]) >= 1)
+        usable = (timeline[first] != timeline[second]) & (np.minimum(weight[first], weight[second]) >= 1)
         order = np.flatnonzero(usable)[np.argsort(-draft.unmerged["appearance"][usable], kind="stable")]
-        taken = {(group, other) for group, reels in reels_of.items() for other in reels}
+        taken = {(group, other) for group, timelines in timelines_of.items() for other in timelines}
         # On a large site the surest few tell as much as all of them.
         for x, y in zip(first[order[:20_000]].tolist(), second[order[:20_000]].tolist(), strict=True):
-            (a, one), (b, other) = sorted((int(reel[row]), int(draft.group[row])) for row in (x, y))
+            (a, one), (b, other) = sorted((int(timeline[row]), int(draft.group[row])) for row in (x, y))
             if (one, b) not in taken and (other, a) not in taken:
                 taken |= {(one, b), (other, a)}
                 shared[a, b].append((parts[one << 32 | a], parts[other << 32 | b]))

@@ -11,7 +11,7 @@ from reid_pipeline.core.geometry import EDGE_SHARE, feet, inside
 from reid_pipeline.core.observations import Observations
 from reid_pipeline.core.pairs import grouped, overlapping, ranges, starting_between
 from reid_pipeline.core.records import Floats, Ints
-from reid_pipeline.linking.timelines import Reel, Reels
+from reid_pipeline.linking.timelines import Timeline, Timelines
 from reid_pipeline.linking.timing import USUAL_PERIOD_S, frame_periods_s
 
 NEAR = 0.25
@@ -40,24 +40,24 @@ LEAST_PLACE_ODDS = -6.0
 
 @dataclass(frozen=True)
 class Overlap:
-    first: Reel
-    second: Reel
+    first: Timeline
+    second: Timeline
     offset_s: float
-    """The second reel's time less the first's."""
+    """The second timeline's time less the first's."""
     homography: Floats
     """From feet in the first camera to feet in the second."""
 
 
 class Footprints:
-    """Where each tracklet's feet were, at any time on its reel."""
+    """Where each tracklet's feet were, at any time on its timeline."""
 
-    def __init__(self, seen: Observations, reels: Reels) -> None:
-        self.reels, self._seen = reels, seen
+    def __init__(self, seen: Observations, timelines: Timelines) -> None:
+        self.timelines, self._seen = timelines, seen
         self._periods_s = frame_periods_s(seen)
 
-    def worth(self, reel: Reel) -> float:
-        """How many steps at the usual rate one of this reel's is worth. Steps further apart repeat each other less."""
-        return float(np.sqrt(np.clip(np.median(self._periods_s[reel.rows]) / USUAL_PERIOD_S, 1, MOST_WORTH**2)))
+    def worth(self, timeline: Timeline) -> float:
+        """What one of its steps is worth in steps at the usual rate. Steps further apart repeat each other less."""
+        return float(np.sqrt(np.clip(np.median(self._periods_s[timeline.rows]) / USUAL_PERIOD_S, 1, MOST_WORTH**2)))
 
     def walks(self, rows: Ints, owners: Ints | None = None) -> "_Walks":
         """The steps that show feet. Each tracklet's owner is its index in `rows`, unless given."""
@@ -65,7 +65,7 @@ class Footprints:
         owner, step = ranges(seen.bounds[rows], seen.bounds[rows + 1])
         boxes = seen.steps["box"][step].astype(float)
         shown = boxes[:, 3] < (1 - EDGE_SHARE) * seen.frame_size[rows[owner], 1]
-        times = seen.steps["offset_s"][step] + self.reels.origin_s[rows[owner]]
+        times = seen.steps["offset_s"][step] + self.timelines.origin_s[rows[owner]]
         places = np.column_stack([feet(boxes), boxes[:, 3] - boxes[:, 1]])
         longest_step_s = max(LONGEST_STEP_S, LONGEST_STEP_FRAMES * float(np.median(self._periods_s[rows])))
         return _Walks((owner if owners is None else owners[owner])[shown], times[shown], places[shown], longest_step_s)
@@ -93,18 +93,18 @@ class _Walks:
 
 def find_overlap(
     prints: Footprints,
-    pair: tuple[Reel, Reel],
+    pair: tuple[Timeline, Timeline],
     alike: list[tuple[Ints, Ints]],
     declared: bool = False,
     homography: Floats | None = None,
 ) -> Overlap | None:
-    """`alike` holds, for each person who seems to be in both reels, their tracklets in the first and in the second.
+    """`alike` holds, for each person who seems to be in both timelines, their tracklets in the first and in the second.
 
     The more is known beforehand (that they overlap, the homography, both clocks), the fewer people it takes.
     """
     surveyed, on_clock = homography is not None, pair[0].name is None and pair[1].name is None
     least_people = LEAST_PEOPLE - (declared or surveyed) - (surveyed and on_clock)
-    if len(alike) < least_people or not len(offsets := _likely_offsets(prints.reels, alike, least_people)):
+    if len(alike) < least_people or not len(offsets := _likely_offsets(prints.timelines, alike, least_people)):
         return None
     if on_clock:
         # Known clocks are often a few seconds out. One person's walk is too little to find a larger error.
@@ -128,22 +128,24 @@ def find_overlap(
 
 
 def place_evidence(prints: Footprints, overlap: Overlap) -> tuple[Ints, Ints, Floats]:
-    """Rows of the first reel, rows of the second at the same time, and the log-likelihood ratio of their places."""
+    """Rows of the first timeline, rows of the second at the same time, and the log-likelihood ratio of their places."""
     first, second, pair, _, distances = _distances(prints, overlap)
     parts = grouped(pair)
     distance = np.array([np.median(distances[rows]) for rows in parts.values()])
     first, second = first[list(parts)], second[list(parts)]
-    reels = prints.reels
-    shared_s = np.minimum(reels.end_s[first], reels.end_s[second] - overlap.offset_s) - np.maximum(
-        reels.start_s[first], reels.start_s[second] - overlap.offset_s
+    timelines = prints.timelines
+    shared_s = np.minimum(timelines.end_s[first], timelines.end_s[second] - overlap.offset_s) - np.maximum(
+        timelines.start_s[first], timelines.start_s[second] - overlap.offset_s
     )
     odds = np.maximum(SAME_PLACE_ODDS - 4 * np.log1p((distance / (0.6 * NEAR)) ** 2), LEAST_PLACE_ODDS)
     return first, second, odds * np.minimum(np.sqrt((shared_s + 0.1) / SECONDS_FOR_FULL_WEIGHT), MOST_WEIGHT)
 
 
-def _likely_offsets(reels: Reels, alike: list[tuple[Ints, Ints]], least_people: int) -> Floats:
+def _likely_offsets(timelines: Timelines, alike: list[tuple[Ints, Ints]], least_people: int) -> Floats:
     """The offsets that put most of these people in both views at once, and for the longest."""
-    spans = np.array([[(reels.start_s[rows].min(), reels.end_s[rows].max()) for rows in person] for person in alike])
+    spans = np.array(
+        [[(timelines.start_s[rows].min(), timelines.end_s[rows].max()) for rows in person] for person in alike]
+    )
     (start, end), (other_start, other_end) = spans[:, 0].T, spans[:, 1].T
     lowest, highest = other_start - end, other_end - start
     at_once = np.searchsorted(np.sort(lowest), lowest, "right") - np.searchsorted(np.sort(highest), lowest)
@@ -196,9 +198,9 @@ def _apart(here: Floats, there: Floats, homography: Floats, combine: np.ufunc) -
 
 def _distances(prints: Footprints, overlap: Overlap) -> tuple[Ints, Ints, Ints, Ints, Floats]:
     """Simultaneous pairs of tracklets; and for each shared moment its pair, the first's step, and the distance."""
-    reels, rows, other_rows = prints.reels, overlap.first.rows, overlap.second.rows
-    spans = (reels.start_s[rows] + overlap.offset_s, reels.end_s[rows] + overlap.offset_s)
-    first, second = overlapping(spans, (reels.start_s[other_rows], reels.end_s[other_rows]))
+    timelines, rows, other_rows = prints.timelines, overlap.first.rows, overlap.second.rows
+    spans = (timelines.start_s[rows] + overlap.offset_s, timelines.end_s[rows] + overlap.offset_s)
+    first, second = overlapping(spans, (timelines.start_s[other_rows], timelines.end_s[other_rows]))
     here, there = prints.walks(rows), prints.walks(other_rows)
     if len(there.times) < 2:
         return first[:0], second[:0], first[:0], first[:0], np.zeros(0)

@@ -10,7 +10,7 @@ from reid_pipeline.core.geometry import feet, inside
 from reid_pipeline.core.observations import Observations
 from reid_pipeline.core.pairs import keys_of, overlapping, rows_of
 from reid_pipeline.core.records import Floats, Ints
-from reid_pipeline.linking.timelines import Reel, Reels
+from reid_pipeline.linking.timelines import Timeline, Timelines
 from reid_pipeline.linking.traffic import Passages, usual_time_evidence
 
 
@@ -34,9 +34,9 @@ class Neighbours:
     homography: Floats | None
 
 
-class Knowledge:
-    def __init__(self, site: Site, reels: Reels) -> None:
-        self._reels = reels
+class SiteKnowledge:
+    def __init__(self, site: Site, timelines: Timelines) -> None:
+        self._timelines = timelines
         self._routes = {frozenset(route.between): route for route in site.routes}
         self._to_ground = {
             camera.id: cv2.findHomography(
@@ -45,7 +45,7 @@ class Knowledge:
             for camera in site.cameras
             if camera.ground_points
         }
-        on_clock = {reel.camera: number for number, reel in enumerate(reels.all) if reel.name is None}
+        on_clock = {timeline.camera: number for number, timeline in enumerate(timelines.all) if timeline.name is None}
         # Travel times mean nothing between cameras whose clocks are not both known.
         self._timed: list[tuple[Route, int, int]] = [
             (route, on_clock[route.between[0]], on_clock[route.between[1]])
@@ -53,7 +53,7 @@ class Knowledge:
             if on_clock.keys() >= set(route.between)
         ]
 
-    def neighbours(self, first: Reel, second: Reel) -> Neighbours:
+    def neighbours(self, first: Timeline, second: Timeline) -> Neighbours:
         route = self._routes.get(frozenset((first.camera, second.camera)))
         here, there = self._to_ground.get(first.camera), self._to_ground.get(second.camera)
         homography = None if here is None or there is None else np.linalg.inv(there) @ here
@@ -61,25 +61,27 @@ class Knowledge:
 
     def too_quick(self) -> Ints:
         """Keys of the pairs that lie closer in time than the way between their cameras takes."""
-        reels = self._reels
+        timelines = self._timelines
         keys: list[Ints] = [np.zeros(0, np.int64)]
         for route, *pair in self._timed:
             if route.overlaps is False:
-                a, b = (reels.all[number].rows for number in pair)
+                a, b = (timelines.all[number].rows for number in pair)
                 least_s = route.least_s or 0
-                widened = (reels.start_s[a] - least_s, reels.end_s[a] + least_s)
-                i, j = overlapping(widened, (reels.start_s[b], reels.end_s[b]))
+                widened = (timelines.start_s[a] - least_s, timelines.end_s[a] + least_s)
+                i, j = overlapping(widened, (timelines.start_s[b], timelines.end_s[b]))
                 keys.append(keys_of(a[i], b[j]))
         return np.concatenate(keys)
 
     def with_usual_times(self, learned: Floats, passages: Passages, keys: Ints) -> Floats:
         """The time evidence for these pairs. A declared usual time replaces what was learned."""
         first, second = rows_of(keys)
-        reel_pairs, evidence = keys_of(self._reels.of[first], self._reels.of[second]), learned.copy()
+        timeline_pairs, evidence = keys_of(self._timelines.of[first], self._timelines.of[second]), learned.copy()
         for route, a, b in self._timed:
             if route.usual_s:
-                rows = np.flatnonzero(reel_pairs == keys_of(np.array(a), np.array(b)))
+                rows = np.flatnonzero(timeline_pairs == keys_of(np.array(a), np.array(b)))
                 x, y = first[rows], second[rows]
                 away_s = np.maximum(passages.start_s[x] - passages.end_s[y], passages.start_s[y] - passages.end_s[x])
-                evidence[rows] = usual_time_evidence(away_s, route.usual_s, [self._reels.all[n].span_s for n in (a, b)])
+                evidence[rows] = usual_time_evidence(
+                    away_s, route.usual_s, [self._timelines.all[n].span_s for n in (a, b)]
+                )
         return evidence

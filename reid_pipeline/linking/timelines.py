@@ -1,7 +1,7 @@
 """Which tracklets' times can be compared.
 
-A reel is footage on one clock: all of a camera's recordings whose start is known, or a recording whose start is not,
-with those that are seen to carry on from it.
+A timeline is footage on one clock: all of a camera's recordings whose start is known, or a recording whose start is
+not, with those that are seen to carry on from it.
 """
 
 from dataclasses import dataclass
@@ -15,31 +15,31 @@ from reid_pipeline.linking.consecutive_files import carried_on
 
 
 @dataclass(frozen=True)
-class Reel:
+class Timeline:
     camera: str
     name: str | None
-    """The first recording's name, or None if the reel is on the site's clock."""
+    """The first recording's name, or None if the timeline is on the site's clock."""
     rows: Ints
     span_s: tuple[float, float]
 
 
-class Reels:
+class Timelines:
     def __init__(self, seen: Observations) -> None:
         names, origins = _lay_out(seen)
         numbers = {name: number for number, name in enumerate(dict.fromkeys(names))}
-        reel_of_recording = np.array([numbers[name] for name in names])
+        timeline_of_recording = np.array([numbers[name] for name in names])
         ends = origins + [recording.duration_s for recording in seen.recordings]
         self._recording = seen.recording
-        self.of: Ints = reel_of_recording[seen.recording]
+        self.of: Ints = timeline_of_recording[seen.recording]
         self.origin_s: Floats = origins[seen.recording]
-        """What to add to a tracklet's offsets to get its reel's time."""
+        """What to add to a tracklet's offsets to get its timeline's time."""
         self.start_s, self.end_s = self.origin_s + seen.start_s, self.origin_s + seen.end_s
         rows = grouped(self.of)
         self.all = [
-            Reel(*name, rows.get(number, np.zeros(0, int)), (origins[parts].min(), ends[parts].max()))
-            for (name, number), parts in zip(numbers.items(), grouped(reel_of_recording).values(), strict=True)
+            Timeline(*name, rows.get(number, np.zeros(0, int)), (origins[parts].min(), ends[parts].max()))
+            for (name, number), parts in zip(numbers.items(), grouped(timeline_of_recording).values(), strict=True)
         ]
-        # Reels one after another, so that one sorted search serves them all.
+        # Timelines one after another, so that one sorted search serves them all.
         self._shift_s = self.of * (self.end_s.max() + 1e4)
 
     def seen_together(self) -> Ints:
@@ -54,7 +54,7 @@ class Reels:
 
 
 def _lay_out(seen: Observations) -> tuple[list[tuple[str, str | None]], Floats]:
-    """For each recording, its reel's camera and name, and where on that reel it starts."""
+    """For each recording, its timeline's camera and name, and where on that timeline it starts."""
     recordings = seen.recordings
     names: list[tuple[str, str | None]] = [(each.camera, each.name) for each in recordings]
     origins = np.zeros(len(recordings))
@@ -70,9 +70,9 @@ def _lay_out(seen: Observations) -> tuple[list[tuple[str, str | None]], Floats]:
         name, zero = None, known[0][0]
         if mixed and lacks_zone(recording.clock):
             name, zero = first_local.setdefault(recording.camera, (recording.name, stamp))
-        names[index] = reel = recording.camera, name
+        names[index] = timeline = recording.camera, name
         origin_s = stamp - zero
-        if 0 < last_end_s.get(reel, 0) - origin_s <= SEAM_S:  # Files that seem to overlap are laid end to end.
-            origin_s = last_end_s[reel]
-        origins[index], last_end_s[reel] = origin_s, origin_s + recording.duration_s
+        if 0 < last_end_s.get(timeline, 0) - origin_s <= SEAM_S:  # Files that seem to overlap are laid end to end.
+            origin_s = last_end_s[timeline]
+        origins[index], last_end_s[timeline] = origin_s, origin_s + recording.duration_s
     return names, origins

@@ -7,7 +7,7 @@ import numpy as np
 from reid_pipeline.core.pairs import distinct, grouped, keys_of, ranges, rows_of
 from reid_pipeline.core.records import Floats, Ints
 from reid_pipeline.linking.merge import Merged
-from reid_pipeline.linking.timelines import Reels
+from reid_pipeline.linking.timelines import Timelines
 
 FIRST_GUESS_RETURNS = 0.3
 UNSEEN_SHARED_PEOPLE = 0.3
@@ -34,10 +34,10 @@ class Passages:
     """The tracklet's part of its passage. Less in all than 1 if the passage has no usable crop."""
 
     @classmethod
-    def from_groups(cls, group: Ints, reels: Reels, weight: Floats) -> "Passages":
+    def from_groups(cls, group: Ints, timelines: Timelines, weight: Floats) -> "Passages":
         start_s, end_s = np.full(len(group), np.inf), np.full(len(group), -np.inf)
-        np.minimum.at(start_s, group, reels.start_s)
-        np.maximum.at(end_s, group, reels.end_s)
+        np.minimum.at(start_s, group, timelines.start_s)
+        np.maximum.at(end_s, group, timelines.end_s)
         return cls(group, start_s[group], end_s[group], weight / np.maximum(np.bincount(group, weight)[group], 1))
 
 
@@ -76,22 +76,24 @@ def learned_priors(camera: Ints, passages: Passages, merged: Merged, keys: Ints)
     return np.log(np.minimum(odds, MOST_PRIOR))[pair[: len(keys)]], float(min(rate, 1))
 
 
-def travel_evidence(reels: Reels, passages: Passages, person: Ints, keys: Ints) -> Floats:
-    """Log-likelihood ratios of the time between two passages, learned for each pair of reels from linked people.
+def travel_evidence(timelines: Timelines, passages: Passages, person: Ints, keys: Ints) -> Floats:
+    """Log-likelihood ratios of the time between two passages, learned for each pair of timelines from linked people.
 
-    Times are differences between two reels' own clocks, so an unknown offset between those does no harm.
+    Times are differences between two timelines' own clocks, so an unknown offset between those does no harm.
     """
     leaders = distinct(passages.of[passages.share > 0])
     a, b = _same_label_pairs(person[leaders])
-    trips = _oriented(reels, passages, leaders[a], leaders[b])
+    trips = _oriented(timelines, passages, leaders[a], leaders[b])
     known = {key: trips[1][rows] for key, rows in grouped(trips[0]).items() if len(rows) >= LEAST_TRIPS}
     first, second = rows_of(keys)
-    route, delay_s = _oriented(reels, passages, first, second)
+    route, delay_s = _oriented(timelines, passages, first, second)
     evidence = np.zeros(len(keys))
     for key, rows in grouped(route).items():
         if key in known and key >> 32 != key & 0xFFFFFFFF:
             density = _density(known[key], delay_s[rows], person[first[rows]] == person[second[rows]])
-            evidence[rows] = _against_chance(density, reels.all[key >> 32].span_s, reels.all[key & 0xFFFFFFFF].span_s)
+            evidence[rows] = _against_chance(
+                density, timelines.all[key >> 32].span_s, timelines.all[key & 0xFFFFFFFF].span_s
+            )
     return evidence
 
 
@@ -117,11 +119,11 @@ def _density(samples: Floats, at: Floats, is_a_sample: np.ndarray) -> Floats:
     return np.maximum(near - is_a_sample, 0) / (len(samples) * 2 * width_s)
 
 
-def _oriented(reels: Reels, passages: Passages, first: Ints, second: Ints) -> tuple[Ints, Floats]:
-    """Keys of the reel pairs, and the time from the middle of the lower reel's passage to the middle of the other."""
+def _oriented(timelines: Timelines, passages: Passages, first: Ints, second: Ints) -> tuple[Ints, Floats]:
+    """Keys of the timeline pairs, and the time between the middles of the passages, from the lower timeline's."""
     middle_s = (passages.start_s + passages.end_s) / 2
-    sign = np.where(reels.of[first] < reels.of[second], 1, -1)
-    return keys_of(reels.of[first], reels.of[second]), sign * (middle_s[second] - middle_s[first])
+    sign = np.where(timelines.of[first] < timelines.of[second], 1, -1)
+    return keys_of(timelines.of[first], timelines.of[second]), sign * (middle_s[second] - middle_s[first])
 
 
 def _same_label_pairs(labels: Ints, reach: int = 30) -> tuple[Ints, Ints]:

@@ -30,7 +30,7 @@ Models = dict[str, ModelRecord]
 
 
 @dataclass(frozen=True)
-class Destination:
+class OutputFolder:
     input: str
     """The folder or cameras file, as a full path."""
     title: str

@@ -22,14 +22,14 @@ from reid_pipeline.gallery.relinking import link_gallery
 from reid_pipeline.gallery.store import Store
 from reid_pipeline.pipeline.intake import Intake
 from reid_pipeline.pipeline.observe import Watch, observe
-from reid_pipeline.pipeline.output_folder import Destination, Models
+from reid_pipeline.pipeline.output_folder import Models, OutputFolder
 from reid_pipeline.pipeline.progress import ProgressBars
 from reid_pipeline.reid.embedder import Embedder
 from reid_pipeline.video.discovery import find_recordings
 
 if TYPE_CHECKING:
     from reid_pipeline.pipeline.cluster.dispatch import Dispatcher
-    from reid_pipeline.pipeline.live.writer import Keeper
+    from reid_pipeline.pipeline.live.writer import LiveWriter
 
 log = logging.getLogger(__name__)
 
@@ -48,23 +48,23 @@ class Controls:
 
 
 @contextmanager
-def observed_site(site: Site, destination: Destination, controls: Controls) -> Iterator[tuple[Store, bool]]:
+def observed_site(site: Site, output: OutputFolder, controls: Controls) -> Iterator[tuple[Store, bool]]:
     """Observe what the run's store lacks, and link. Also yields whether a stop left recordings unfinished."""
-    site, analysis, stop = destination.known_site(site), site.analysis, controls.stop
+    site, analysis, stop = output.known_site(site), site.analysis, controls.stop
     found = find_recordings(site)
     addresses = [(camera, camera.stream_address()) for camera in site.cameras if camera.is_live]
     if not addresses and (controls.events or controls.metrics_port or site.watch):
         raise ReidError("events, metrics and a watch list are for runs with a live camera, and this one has none")
     with (
-        _networks(site, destination, controls.ray, live=bool(addresses)) as (detector, embedder, models, cluster),
-        destination.open(site, models, embedder.record.device, controls.progress) as store,
+        _networks(site, output, controls.ray, live=bool(addresses)) as (detector, embedder, models, cluster),
+        output.open(site, models, embedder.record.device, controls.progress) as store,
     ):
         intake = Intake(store, found)
         store.commit()
         recordings = list(intake.unfinished)
         with ExitStack() as stack, ExitStack() as drained:
             stack.enter_context(_stop_on_signals(stop))
-            keeper, publish, cameras = None, None, []
+            writer, publish, cameras = None, None, []
             if addresses:
                 from reid_pipeline.pipeline.live.tracking import track_camera, warm_up
                 from reid_pipeline.pipeline.live.wall import snapshots, wall
@@ -72,7 +72,7 @@ def observed_site(site: Site, destination: Destination, controls: Controls) -> I
                 warm_up(embedder)
                 watch = controls.load_watch(store, embedder, detector) if controls.load_watch else None
                 store.commit()
-                keeper = stack.enter_context(_kept_live(store, [camera.id for camera, _ in addresses], controls, watch))
+                writer = stack.enter_context(_kept_live(store, [camera.id for camera, _ in addresses], controls, watch))
                 publish = stack.enter_context(wall(store.folder))
                 if not cluster:
                     cameras = [track_camera(*each, detector, analysis, stop, snapshots(publish)) for each in addresses]
@@ -82,25 +82,25 @@ def observed_site(site: Site, destination: Destination, controls: Controls) -> I
             else:
                 all_news = observe(recordings, cameras, detector, embedder, analysis, stop)
             for news in drained.enter_context(closing(all_news)):
-                if keeper and news.live:
-                    keeper.keep(news)
+                if writer and news.live:
+                    writer.keep(news)
                 else:
                     intake.keep(news)
                     bars.update(news)
-                if keeper:
-                    keeper.link_if_due(news)
+                if writer:
+                    writer.link_if_due(news)
             drained.close()
             expire(store)
             changes = link_gallery(store)
             store.commit()
-            if keeper:
-                keeper.tell_changes(changes)
+            if writer:
+                writer.tell_changes(changes)
         yield store, bool(intake.unfinished)
 
 
 @contextmanager
 def _networks(
-    site: Site, destination: Destination, ray: str | None, live: bool
+    site: Site, output: OutputFolder, ray: str | None, live: bool
 ) -> Iterator[tuple[Detector, Embedder, Models, "Dispatcher | None"]]:
     """Beside a cluster, this machine's own only vouch for the weights and serve the watch list. They need no GPU."""
     analysis = site.analysis
@@ -115,7 +115,7 @@ def _networks(
         embedder = Embedder(analysis.embedder, device, precision) if analysis.embedder else None
         detector = load_detector(analysis.detector, device, precision)
         if not embedder:
-            analysis = analysis.model_copy(update={"embedder": destination.own_embedder(site, detector.record)})
+            analysis = analysis.model_copy(update={"embedder": output.own_embedder(site, detector.record)})
             embedder = Embedder(analysis.embedder, device, precision)
         stack.callback(cv2.setNumThreads, cv2.getNumThreads())
         cv2.setNumThreads(1)  # The stages already keep every core busy.
@@ -128,9 +128,9 @@ def _networks(
 
 
 @contextmanager
-def _kept_live(store: Store, cameras: list[str], controls: Controls, watch: Watch | None) -> Iterator["Keeper"]:
+def _kept_live(store: Store, cameras: list[str], controls: Controls, watch: Watch | None) -> Iterator["LiveWriter"]:
     from reid_pipeline.pipeline.live.health import Health
-    from reid_pipeline.pipeline.live.writer import Keeper
+    from reid_pipeline.pipeline.live.writer import LiveWriter
 
     with ExitStack() as stack:
         health, events = Health(), None
@@ -139,11 +139,11 @@ def _kept_live(store: Store, cameras: list[str], controls: Controls, watch: Watc
         if controls.events:
             to_file = str(controls.events) != "-"
             events = stack.enter_context(controls.events.open("a", encoding="utf-8")) if to_file else sys.stdout
-        keeper = Keeper(store, cameras, health, events, stack.enter_context(ThreadPoolExecutor(1)), watch)
+        writer = LiveWriter(store, cameras, health, events, stack.enter_context(ThreadPoolExecutor(1)), watch)
         log.info("Watching live cameras into %s. Stop with Ctrl-C; `export` works meanwhile.", store.folder)
-        keeper.tell("started", run=str(store.folder))
-        yield keeper
-        keeper.tell("stopped")
+        writer.tell("started", run=str(store.folder))
+        yield writer
+        writer.tell("stopped")
 
 
 @contextmanager

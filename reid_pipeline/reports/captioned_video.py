@@ -28,7 +28,7 @@ LEAST_WIDTH, MOST_WIDTH, MOST_HEIGHT = 768, 1920, 1080
 _TICK = Fraction(1, 1000)
 
 
-class Film:
+class CaptionedVideo:
     def __init__(self, container: OutputContainer, recordings: Sequence[StoredRecording]) -> None:
         """It is large enough for a caption, and otherwise no larger than the recordings."""
         width, height = max(each.width for each in recordings), max(each.height for each in recordings)
@@ -49,7 +49,7 @@ class Film:
         return 0 if self._tick < 0 else float(self._tick * _TICK) + 1 / MOST_FPS
 
     def fit(self, pixels: Pixels) -> tuple[Pixels, float]:
-        """At the film's size, and the zoom that took."""
+        """At the video's size, and the zoom that took."""
         zoom = min(self.width / pixels.shape[1], self.height / len(pixels))
         size = max(round(pixels.shape[1] * zoom), 1), max(round(len(pixels) * zoom), 1)
         return np.asarray(cv2.resize(pixels, size, interpolation=cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC)), zoom
@@ -102,12 +102,12 @@ class Film:
 
 
 @contextmanager
-def open_film(path: Path, kind: str, recordings: Sequence[StoredRecording]) -> Iterator[Film]:
+def open_captioned_video(path: Path, kind: str, recordings: Sequence[StoredRecording]) -> Iterator[CaptionedVideo]:
     with av.open(f"file:{path}", "w", format="mp4", options={"movflags": "+faststart"}) as container:
         container.metadata["comment"] = mark(kind)
-        film = Film(container, recordings)
-        yield film
-        film.finish()
+        video = CaptionedVideo(container, recordings)
+        yield video
+        video.finish()
 
 
 def time_and_file(results: Results, recording: StoredRecording, offset_s: float) -> str:

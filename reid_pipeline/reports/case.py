@@ -19,12 +19,12 @@ from reid_pipeline.gallery.results import Match, Person, Sighting, read_results,
 from reid_pipeline.gallery.store import Store, among
 from reid_pipeline.reports.blur import only_person, sharp_share
 from reid_pipeline.reports.boxes import Crowd, box_at
-from reid_pipeline.reports.confirmation import standings
+from reid_pipeline.reports.confirmation import confirmations
 from reid_pipeline.reports.footage import frames_of, source_of
 from reid_pipeline.reports.html import route, write_page
 from reid_pipeline.reports.outputs import exporting, refuse_overwriting
 from reid_pipeline.reports.pictures import Picture, Pictures, jpeg_of
-from reid_pipeline.reports.timeline import Timeline
+from reid_pipeline.reports.timeline import TimeAxis
 from reid_pipeline.runtime.weights import file_sha256
 
 CROPS_PER_SIGHTING = 5
@@ -69,11 +69,11 @@ def write_case_report(store: Store, person: int, path: Path) -> None:
             results=results,
             person=subject,
             route=route(subject),
-            standing=standings(results)[subject.id],
+            confirmation=confirmations(results)[subject.id],
             possible=_possible_links(store, subject),
             exhibits=exhibits,
             sources=[_source(store, recording) for recording in results.recordings],
-            timeline=Timeline(results),
+            timeline=TimeAxis(results),
         )
 
 

@@ -7,7 +7,7 @@ from reid_pipeline.gallery.results import Match, Person, Results, Sighting
 
 
 @dataclass(frozen=True)
-class Standing:
+class Confirmation:
     groups: list[list[Sighting]]
     """Each is held together by confirmed links. Only the machine joins one group to another."""
     rest: list[Sighting]
@@ -29,15 +29,15 @@ class Standing:
         return "confirmed" if len(self.groups) == 1 else f"confirmed in group {number}"
 
 
-def standings(results: Results) -> dict[int, Standing]:
+def confirmations(results: Results) -> dict[int, Confirmation]:
     links_of = defaultdict(list)
     for link in sorted(results.links, key=lambda link: link.score):
         if link.confident:
             links_of[link.first.person].append(link)
-    return {person.id: _standing(person, links_of[person.id]) for person in results.people}
+    return {person.id: _confirmation(person, links_of[person.id]) for person in results.people}
 
 
-def _standing(person: Person, links: list[Match]) -> Standing:
+def _confirmation(person: Person, links: list[Match]) -> Confirmation:
     confirmed = [link for link in links if link.decided]
     tied: dict[str, frozenset[str]] = {}
     for link in confirmed:
@@ -48,4 +48,4 @@ def _standing(person: Person, links: list[Match]) -> Standing:
     for sighting in person.sightings:
         groups[tied.get(sighting.id)].append(sighting)
     rest = groups.pop(None, [])
-    return Standing(list(groups.values()), rest, confirmed, [link for link in links if not link.decided])
+    return Confirmation(list(groups.values()), rest, confirmed, [link for link in links if not link.decided])

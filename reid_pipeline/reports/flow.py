@@ -93,15 +93,15 @@ def _visits(sightings: list[Sighting], clock: _Clock) -> list[list[Any]]:
     latest: dict[tuple[str, str | None], tuple[float, list[Any]]] = {}
     for each in sightings:
         start_s, duration_s = clock.seconds(each.start), each.duration_s or 0
-        reel, at_s = (
+        timeline, at_s = (
             ((each.camera, each.recording), each.offset_s) if start_s is None else ((each.camera, None), start_s)
         )
-        began_s, visit = latest.get(reel, (-math.inf, [0]))
+        began_s, visit = latest.get(timeline, (-math.inf, [0]))
         if at_s - began_s - visit[-1] <= VISIT_GAP_S:
             visit[-1] = max(visit[-1], at_s + duration_s - began_s)
         else:
             visits.append([each.person, each.camera, each.recording, each.offset_s, start_s, duration_s])
-            latest[reel] = at_s, visits[-1]
+            latest[timeline] = at_s, visits[-1]
     return visits
 
 

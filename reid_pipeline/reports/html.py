@@ -9,10 +9,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from reid_pipeline.gallery.results import Person, Results, Sighting
 from reid_pipeline.gallery.store import Store
-from reid_pipeline.reports.confirmation import standings
+from reid_pipeline.reports.confirmation import confirmations
 from reid_pipeline.reports.coverage import summarise_cameras
 from reid_pipeline.reports.pictures import Pictures, jpeg_address
-from reid_pipeline.reports.timeline import Timeline
+from reid_pipeline.reports.timeline import TimeAxis
 
 CROPS_PER_SIGHTING = 4
 CROPS_PER_PERSON = 16
@@ -46,15 +46,18 @@ def write_page(template: str, path: Path, **values: Any) -> None:
 
 
 def write_html(store: Store, results: Results, path: Path) -> None:
-    sightings, standing = [sighting for person in results.people for sighting in person.sightings], standings(results)
+    sightings, confirmation = (
+        [sighting for person in results.people for sighting in person.sightings],
+        confirmations(results),
+    )
     large = len(sightings) > LARGE_SIGHTINGS
 
     def crops_for(person: Person, sighting: Sighting) -> int:
-        if large and not standing[person.id].groups:
+        if large and not confirmation[person.id].groups:
             return int(len(sightings) <= MOST_PICTURED_SIGHTINGS or sighting is person.sightings[0])
         return max(1, min(CROPS_PER_SIGHTING, CROPS_PER_PERSON // len(person.sightings)))
 
-    unreviewed = [person for person in results.people if not standing[person.id].groups]
+    unreviewed = [person for person in results.people if not confirmation[person.id].groups]
     write_page(
         "report.html",
         path,
@@ -62,13 +65,13 @@ def write_html(store: Store, results: Results, path: Path) -> None:
         note=store.fact("note"),
         results=results,
         sightings=sightings,
-        standings=standing,
-        confirmed=[person for person in results.people if standing[person.id].groups],
+        confirmations=confirmation,
+        confirmed=[person for person in results.people if confirmation[person.id].groups],
         matched=[person for person in unreviewed if len(person.cameras) > 1],
         unmatched=[person for person in unreviewed if len(person.cameras) == 1],
         possible=sorted((link for link in results.links if not link.confident), key=lambda link: -link.score),
         cameras=summarise_cameras(results),
-        timeline=Timeline(results),
+        timeline=TimeAxis(results),
         pictures=Pictures(store, small=large),
         route=route,
         crops_for=crops_for,

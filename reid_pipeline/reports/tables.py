@@ -12,7 +12,7 @@ import numpy as np
 
 from reid_pipeline.core.file_names import file_stem
 from reid_pipeline.gallery.results import Results, Sighting, Span
-from reid_pipeline.reports.confirmation import standings
+from reid_pipeline.reports.confirmation import confirmations
 
 JSON_FORMAT_VERSION = 1
 CSV_COLUMNS = (
@@ -89,11 +89,11 @@ def write_json(results: Results, path: Path) -> None:
 
 
 def write_csv(results: Results, path: Path) -> None:
-    standing, rows = standings(results), []
+    confirmation, rows = confirmations(results), []
     for person in results.people:
         for sighting in person.sightings:
             cells = _describe_span(sighting) | {"person": person.id, "sighting": sighting.id, "name": person.name}
-            cells["confirmed_group"] = standing[person.id].group_of(sighting)
+            cells["confirmed_group"] = confirmation[person.id].group_of(sighting)
             rows.append([cells[column] for column in CSV_COLUMNS])
     write_table(path, CSV_COLUMNS, rows)
 

@@ -18,7 +18,7 @@ class Bar:
     """In percent."""
 
 
-class Timeline:
+class TimeAxis:
     """One axis of clock time if every clock is known. Otherwise each camera's recordings lie end to end."""
 
     def __init__(self, results: Results) -> None:

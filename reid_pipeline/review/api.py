@@ -16,7 +16,7 @@ from reid_pipeline.review.people import PAGE, Listing, list_people, read_person
 from reid_pipeline.review.photos import LONGEST_KEPT, Photo, at_most
 from reid_pipeline.review.queue import Queue, look_further
 from reid_pipeline.review.searching import SearchForm, answer
-from reid_pipeline.review.served_run import Count, Desk, Id, TheDesk
+from reid_pipeline.review.served_run import Count, CurrentRun, Id, ServedRun
 from reid_pipeline.review.wall import read_wall
 from reid_pipeline.search.searcher import decode_photo
 
@@ -26,62 +26,62 @@ BodyId = Annotated[Id, Body(embed=True)]
 
 
 @router.get("/people")
-def people(desk: TheDesk, listing: Annotated[Listing, Query()]) -> Json:
-    with open_store(desk.folder) as store:
+def people(served: CurrentRun, listing: Annotated[Listing, Query()]) -> Json:
+    with open_store(served.folder) as store:
         results, total = list_people(store, listing)
     return {"total": total, "people": [_person(each) for each in results.people]}
 
 
 @router.get("/people/{id}")
-def person(desk: TheDesk, id: Id) -> Json:
-    with open_store(desk.folder) as store:
-        found, standing = read_person(store, id)
-    return _person(found) | {"links": [_link(each) for each in standing.confirmed + standing.proposed]}
+def person(served: CurrentRun, id: Id) -> Json:
+    with open_store(served.folder) as store:
+        found, confirmation = read_person(store, id)
+    return _person(found) | {"links": [_link(each) for each in confirmation.confirmed + confirmation.proposed]}
 
 
 @router.get("/queue")
-def queue(desk: TheDesk, skip: Count = 0, person: Id | None = None) -> Json:
-    with open_store(desk.folder) as store:
-        waiting = Queue(store, desk.long_shots, person)
+def queue(served: CurrentRun, skip: Count = 0, person: Id | None = None) -> Json:
+    with open_store(served.folder) as store:
+        waiting = Queue(store, served.long_shots, person)
         links = [_link(each) for each in waiting.questions(skip, PAGE)]
         return {"total": len(waiting), "links": links, "progress": None if person else waiting.progress()}
 
 
 @router.post("/further")
-def further(desk: TheDesk) -> Json:
-    with open_store(desk.folder) as store:
-        desk.long_shots = look_further(store)
-        return {"total": len(Queue(store, desk.long_shots))}
+def further(served: CurrentRun) -> Json:
+    with open_store(served.folder) as store:
+        served.long_shots = look_further(store)
+        return {"total": len(Queue(store, served.long_shots))}
 
 
 @router.get("/clips/{tracklet}")
-def clip(desk: TheDesk, tracklet: Id, part: Count = 0) -> Json:
-    with open_store(desk.folder) as store:
-        found = read_clip(store, desk.outline(store), tracklet, part)
+def clip(served: CurrentRun, tracklet: Id, part: Count = 0) -> Json:
+    with open_store(served.folder) as store:
+        found = read_clip(store, served.outline(store), tracklet, part)
     if part == 0:
-        audit.record(desk.folder, "play", tracklet=tracklet)
+        audit.record(served.folder, "play", tracklet=tracklet)
     return found
 
 
 @router.get("/wall")
-def wall(desk: TheDesk) -> Json:
-    with open_store(desk.folder) as store:
+def wall(served: CurrentRun) -> Json:
+    with open_store(served.folder) as store:
         return {"cameras": read_wall(store)}
 
 
 @router.post("/photos")
-async def add_photo(desk: TheDesk, request: Request) -> Json:
+async def add_photo(served: CurrentRun, request: Request) -> Json:
     def look_at(data: bytes) -> Photo:
         pixels = at_most(decode_photo(data), LONGEST_KEPT)
-        return Photo(pixels, desk.searcher.find_people(pixels))
+        return Photo(pixels, served.searcher.find_people(pixels))
 
     photo = await run_in_threadpool(look_at, await request.body())
-    desk.photos.add(photo)
+    served.photos.add(photo)
     return {"photo": photo.id, "size": photo.pixels.shape[1::-1], "boxes": photo.boxes}
 
 
 @router.get("/search")
-def search(desk: TheDesk, asked: Annotated[SearchForm, Query()]) -> Json:
+def search(served: CurrentRun, asked: Annotated[SearchForm, Query()]) -> Json:
     matches = [
         {
             "person": each.person.id,
@@ -91,49 +91,51 @@ def search(desk: TheDesk, asked: Annotated[SearchForm, Query()]) -> Json:
             "closest": each.sighting.id,
             "sightings": [_sighting(sighting) for sighting in each.person.sightings],
         }
-        for each in answer(desk, asked)
+        for each in answer(served, asked)
     ]
     return {"matches": matches}
 
 
 @router.get("/decisions")
-def history(desk: TheDesk, limit: Count = 100) -> Json:
-    with open_store(desk.folder) as store:
+def history(served: CurrentRun, limit: Count = 100) -> Json:
+    with open_store(served.folder) as store:
         return {"decisions": decisions.history(store, limit)}
 
 
 @router.post("/confirm")
-def confirm(desk: TheDesk, tracklet: BodyId, others: Annotated[list[Id], Body(min_length=1, max_length=100)]) -> Json:
-    return _decide(desk, lambda store: [decisions.confirm(store, tracklet, other) for other in others])
+def confirm(
+    served: CurrentRun, tracklet: BodyId, others: Annotated[list[Id], Body(min_length=1, max_length=100)]
+) -> Json:
+    return _decide(served, lambda store: [decisions.confirm(store, tracklet, other) for other in others])
 
 
 @router.post("/reject")
-def reject(desk: TheDesk, tracklet: BodyId, other: BodyId) -> Json:
-    return _decide(desk, lambda store: [decisions.reject(store, tracklet, other)])
+def reject(served: CurrentRun, tracklet: BodyId, other: BodyId) -> Json:
+    return _decide(served, lambda store: [decisions.reject(store, tracklet, other)])
 
 
 @router.post("/merge")
-def merge(desk: TheDesk, person: BodyId, other: BodyId) -> Json:
-    return _decide(desk, lambda store: [decisions.merge(store, person, other)])
+def merge(served: CurrentRun, person: BodyId, other: BodyId) -> Json:
+    return _decide(served, lambda store: [decisions.merge(store, person, other)])
 
 
 @router.post("/split")
-def split(desk: TheDesk, tracklet: BodyId) -> Json:
-    return _decide(desk, lambda store: [decisions.split(store, tracklet)])
+def split(served: CurrentRun, tracklet: BodyId) -> Json:
+    return _decide(served, lambda store: [decisions.split(store, tracklet)])
 
 
 @router.post("/name")
-def name(desk: TheDesk, person: BodyId, name: Annotated[str, Body(max_length=decisions.LONGEST_NAME)]) -> Json:
-    return _decide(desk, lambda store: [decisions.name(store, person, name)])
+def name(served: CurrentRun, person: BodyId, name: Annotated[str, Body(max_length=decisions.LONGEST_NAME)]) -> Json:
+    return _decide(served, lambda store: [decisions.name(store, person, name)])
 
 
 @router.post("/undo")
-def undo(desk: TheDesk) -> Json:
-    return _decide(desk, lambda store: [undone] if (undone := decisions.undo(store)) else [])
+def undo(served: CurrentRun) -> Json:
+    return _decide(served, lambda store: [undone] if (undone := decisions.undo(store)) else [])
 
 
-def _decide(desk: Desk, decide: Callable[[Store], list[decisions.Decision]]) -> Json:
-    with open_store(desk.folder, decide=True) as store:
+def _decide(served: ServedRun, decide: Callable[[Store], list[decisions.Decision]]) -> Json:
+    with open_store(served.folder, decide=True) as store:
         return {"decisions": decide(store)}
 
 

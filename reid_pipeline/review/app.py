@@ -10,12 +10,12 @@ from starlette.exceptions import HTTPException
 
 from reid_pipeline.core.errors import ReidError
 from reid_pipeline.review import api, pages
-from reid_pipeline.review.served_run import Desk
+from reid_pipeline.review.served_run import ServedRun
 
 
-def create_app(desk: Desk) -> FastAPI:
+def create_app(served: ServedRun) -> FastAPI:
     app = FastAPI(openapi_url=None)  # Its documentation pages would load scripts from the network.
-    app.state.desk = desk
+    app.state.served = served
     app.include_router(pages.router)
     app.include_router(api.router, prefix="/api")
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))

@@ -10,7 +10,7 @@ from reid_pipeline.gallery import schema
 from reid_pipeline.gallery.results import Results, read_coverage
 from reid_pipeline.gallery.rulings import FIRST_STEP
 from reid_pipeline.gallery.store import Store
-from reid_pipeline.reports.timeline import Timeline
+from reid_pipeline.reports.timeline import TimeAxis
 
 STAY = np.dtype([("tracklet", "i8"), ("recording", "i8"), ("from_s", "f8"), ("until_s", "f8")])
 
@@ -19,7 +19,7 @@ STAY = np.dtype([("tracklet", "i8"), ("recording", "i8"), ("from_s", "f8"), ("un
 class Outline:
     footage: Results
     """With every recording and gap, and no people."""
-    timeline: Timeline
+    timeline: TimeAxis
     stays: np.ndarray
     """As `STAY`, by tracklet id. Times are offsets in the recording."""
     footage_state: object
@@ -38,7 +38,7 @@ def read_outline(store: Store, earlier: Outline | None = None) -> Outline:
         footage, timeline = earlier.footage, earlier.timeline
     else:
         footage = read_coverage(store)
-        timeline = Timeline(footage)
+        timeline = TimeAxis(footage)
     stays = _stays(store, earlier.stays if earlier else np.zeros(0, STAY))
     return Outline(footage, timeline, stays, state)
 

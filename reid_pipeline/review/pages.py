@@ -21,7 +21,7 @@ from reid_pipeline.review.clips import picture_address
 from reid_pipeline.review.lanes import Lanes
 from reid_pipeline.review.queue import Queue
 from reid_pipeline.review.searching import SearchForm, answer
-from reid_pipeline.review.served_run import Count, Id, Seconds, TheDesk
+from reid_pipeline.review.served_run import Count, CurrentRun, Id, Seconds
 
 DECISIONS_LISTED = 200
 LINKS_AHEAD = 6
@@ -38,7 +38,7 @@ def render(request: Request, page: str, store: Store | None = None, status: int 
         url = request.url.include_query_params(**changes)
         return f"{url.path}?{url.query}"
 
-    values |= {"page": page, "desk": request.app.state.desk, "root": request.scope["root_path"], "here": here}
+    values |= {"page": page, "served": request.app.state.served, "root": request.scope["root_path"], "here": here}
     if store:
         values |= {"pictures": partial(people.crops_of, store), "site": store.site, "latest": history(store, 1)}
     text = _templates.get_template(f"{page}.page.html").render({"site": None, "latest": [], **values})
@@ -46,8 +46,8 @@ def render(request: Request, page: str, store: Store | None = None, status: int 
 
 
 @router.get("/")
-def everyone(request: Request, desk: TheDesk, listing: Annotated[people.Listing, Query()]) -> HTMLResponse:
-    with open_store(desk.folder) as store:
+def everyone(request: Request, served: CurrentRun, listing: Annotated[people.Listing, Query()]) -> HTMLResponse:
+    with open_store(served.folder) as store:
         results, total = people.list_people(store, listing)
         confirmed = {link.first.person for link in results.links if link.decided}
         counts: dict[str, Any] = {"total": total, "stills": people.count_stills(store)}
@@ -55,17 +55,17 @@ def everyone(request: Request, desk: TheDesk, listing: Annotated[people.Listing,
 
 
 @router.get("/stills")
-def stills(request: Request, desk: TheDesk) -> HTMLResponse:
-    with open_store(desk.folder) as store:
+def stills(request: Request, served: CurrentRun) -> HTMLResponse:
+    with open_store(served.folder) as store:
         return render(request, "stills", store, stills=read_stills(store))
 
 
 @router.get("/people/{id}")
-def person(request: Request, desk: TheDesk, id: Id, reference: Id | None = None, skip: Count = 0) -> HTMLResponse:
-    with open_store(desk.folder) as store:
-        found, standing = people.read_person(store, id)
-        chosen = people.reference_sighting(found, standing, reference)
-        best_link = {end.id: link for link in standing.proposed for end in (link.first, link.second)}
+def person(request: Request, served: CurrentRun, id: Id, reference: Id | None = None, skip: Count = 0) -> HTMLResponse:
+    with open_store(served.folder) as store:
+        found, confirmation = people.read_person(store, id)
+        chosen = people.reference_sighting(found, confirmation, reference)
+        best_link = {end.id: link for link in confirmation.proposed for end in (link.first, link.second)}
         return render(
             request,
             "person",
@@ -74,34 +74,34 @@ def person(request: Request, desk: TheDesk, id: Id, reference: Id | None = None,
             reference=chosen,
             others=[sighting for sighting in found.sightings if sighting is not chosen],
             skip=skip,
-            confirmed=people.confirmed_with(chosen, standing),
+            confirmed=people.confirmed_with(chosen, confirmation),
             best_link=best_link,
             possible=len(Queue(store, person=found.id)),
-            lanes=Lanes.around(desk.outline(store), found.sightings),
+            lanes=Lanes.around(served.outline(store), found.sightings),
         )
 
 
 @router.get("/people/{id}/report")
-def case_report(desk: TheDesk, id: Id) -> HTMLResponse:
-    with open_store(desk.folder) as store, TemporaryDirectory() as scratch:
+def case_report(served: CurrentRun, id: Id) -> HTMLResponse:
+    with open_store(served.folder) as store, TemporaryDirectory() as scratch:
         key, path = resolve_person(store, id), Path(scratch) / "case.html"
         write_case_report(store, key, path)
         return HTMLResponse(path.read_bytes(), headers={"Content-Disposition": f'inline; filename="person-{key}.html"'})
 
 
 @router.get("/timeline")
-def timeline(request: Request, desk: TheDesk, from_s: Seconds = 0, until_s: Seconds | None = None) -> HTMLResponse:
-    with open_store(desk.folder) as store:
-        outline = desk.outline(store)
+def timeline(request: Request, served: CurrentRun, from_s: Seconds = 0, until_s: Seconds | None = None) -> HTMLResponse:
+    with open_store(served.folder) as store:
+        outline = served.outline(store)
         lanes = Lanes.of_everyone(store, outline, from_s, until_s)
         return render(request, "timeline", store, lanes=lanes, footage=outline.footage, axis=outline.timeline)
 
 
 @router.get("/queue")
-def queue(request: Request, desk: TheDesk, skip: Count = 0, person: Id | None = None) -> HTMLResponse:
-    with open_store(desk.folder) as store:
+def queue(request: Request, served: CurrentRun, skip: Count = 0, person: Id | None = None) -> HTMLResponse:
+    with open_store(served.folder) as store:
         person = person and resolve_person(store, person)
-        waiting = Queue(store, desk.long_shots, person)
+        waiting = Queue(store, served.long_shots, person)
         skip = skip if skip < len(waiting) else 0
         links, progress = waiting.questions(skip, 1 + LINKS_AHEAD), None if person else waiting.progress()
         ends = (links[0].first, links[0].second) if links else ()
@@ -120,8 +120,8 @@ def queue(request: Request, desk: TheDesk, skip: Count = 0, person: Id | None = 
 
 
 @router.get("/compare")
-def compare(request: Request, desk: TheDesk, person: Id, other: str) -> HTMLResponse:
-    with open_store(desk.folder) as store:
+def compare(request: Request, served: CurrentRun, person: Id, other: str) -> HTMLResponse:
+    with open_store(served.folder) as store:
         pair = [people.read_person(store, each)[0] for each in (person, other)]
         if pair[0].id == pair[1].id:
             raise ReidError(f"both are person {pair[0].id}")
@@ -129,33 +129,33 @@ def compare(request: Request, desk: TheDesk, person: Id, other: str) -> HTMLResp
 
 
 @router.get("/photos/{id}")
-def photo(request: Request, desk: TheDesk, id: str) -> HTMLResponse:
-    found = desk.photos.get(id)
-    with open_store(desk.folder) as store:
+def photo(request: Request, served: CurrentRun, id: str) -> HTMLResponse:
+    found = served.photos.get(id)
+    with open_store(served.folder) as store:
         return render(request, "photo", store, photo=found, picture=picture_address(found.pixels))
 
 
 @router.get("/search")
-def search(request: Request, desk: TheDesk, asked: Annotated[SearchForm, Query()]) -> HTMLResponse:
-    found = answer(desk, asked) if asked.photo or asked.person or asked.tracklet else None
-    crop = picture_address(desk.photos.get(asked.photo).cut(asked.box)) if asked.photo else None
-    with open_store(desk.folder) as store:
+def search(request: Request, served: CurrentRun, asked: Annotated[SearchForm, Query()]) -> HTMLResponse:
+    found = answer(served, asked) if asked.photo or asked.person or asked.tracklet else None
+    crop = picture_address(served.photos.get(asked.photo).cut(asked.box)) if asked.photo else None
+    with open_store(served.folder) as store:
         subject = None
         if asked.tracklet:
             subject = read_sightings(store, [asked.tracklet]).get(asked.tracklet)
         elif asked.person:
-            one, standing = people.read_person(store, asked.person)
-            subject = one, people.reference_sighting(one, standing, None)
+            one, confirmation = people.read_person(store, asked.person)
+            subject = one, people.reference_sighting(one, confirmation, None)
         return render(request, "search", store, asked=asked, found=found, crop=crop, subject=subject)
 
 
 @router.get("/decisions")
-def decisions(request: Request, desk: TheDesk) -> HTMLResponse:
-    with open_store(desk.folder) as store:
+def decisions(request: Request, served: CurrentRun) -> HTMLResponse:
+    with open_store(served.folder) as store:
         return render(request, "decisions", store, decisions=history(store, DECISIONS_LISTED), most=DECISIONS_LISTED)
 
 
 @router.get("/wall")
-def wall(request: Request, desk: TheDesk) -> HTMLResponse:
-    with open_store(desk.folder) as store:
+def wall(request: Request, served: CurrentRun) -> HTMLResponse:
+    with open_store(served.folder) as store:
         return render(request, "wall", store)

@@ -12,7 +12,7 @@ from reid_pipeline.gallery.results import IS_STILL, Person, Results, Sighting, r
 from reid_pipeline.gallery.rulings import confirmed_people, names
 from reid_pipeline.gallery.sightings import longest
 from reid_pipeline.gallery.store import Store, among
-from reid_pipeline.reports.confirmation import Standing, standings
+from reid_pipeline.reports.confirmation import Confirmation, confirmations
 from reid_pipeline.reports.pictures import Pictures
 from reid_pipeline.review.served_run import Count
 
@@ -63,20 +63,20 @@ def checked_people(store: Store) -> set[int]:
     return confirmed_people(store) | set(names(store))
 
 
-def read_person(store: Store, id_or_name: int | str) -> tuple[Person, Standing]:
+def read_person(store: Store, id_or_name: int | str) -> tuple[Person, Confirmation]:
     results = read_results(store, [resolve_person(store, id_or_name)])
-    return results.people[0], standings(results)[results.people[0].id]
+    return results.people[0], confirmations(results)[results.people[0].id]
 
 
-def reference_sighting(person: Person, standing: Standing, tracklet: int | None) -> Sighting:
+def reference_sighting(person: Person, confirmation: Confirmation, tracklet: int | None) -> Sighting:
     """What the others are compared with: the one asked for, or else one that was confirmed, or else the longest."""
     asked = [sighting for sighting in person.sightings if tracklet in sighting.tracklets]
-    return next(iter(asked + [link.first for link in standing.confirmed]), longest(person))
+    return next(iter(asked + [link.first for link in confirmation.confirmed]), longest(person))
 
 
-def confirmed_with(reference: Sighting, standing: Standing) -> set[str]:
+def confirmed_with(reference: Sighting, confirmation: Confirmation) -> set[str]:
     """The sightings that analysts' decisions alone tie to this one."""
-    groups = ({sighting.id for sighting in group} for group in standing.groups)
+    groups = ({sighting.id for sighting in group} for group in confirmation.groups)
     return next((group - {reference.id} for group in groups if reference.id in group), set())
 
 

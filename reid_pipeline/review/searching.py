@@ -8,7 +8,7 @@ from reid_pipeline.core.errors import ReidError
 from reid_pipeline.gallery.results import Person, Sighting
 from reid_pipeline.gallery.sightings import read_sightings
 from reid_pipeline.gallery.store import open_store
-from reid_pipeline.review.served_run import Desk, Id
+from reid_pipeline.review.served_run import Id, ServedRun
 from reid_pipeline.search.searcher import LIKELY, Filters
 
 
@@ -35,17 +35,17 @@ class Found:
         return self.score >= LIKELY
 
 
-def answer(desk: Desk, asked: SearchForm) -> list[Found]:
+def answer(served: ServedRun, asked: SearchForm) -> list[Found]:
     if sum(map(bool, (asked.photo, asked.person, asked.tracklet))) != 1:
         raise ReidError("search by one of photo, person and tracklet")
     cameras = tuple(filter(None, asked.camera))
     filters = Filters(cameras, asked.since.strip() or None, asked.until.strip() or None, asked.limit)
     if asked.person:
-        hits = desk.searcher.by_person(asked.person, filters)
+        hits = served.searcher.by_person(asked.person, filters)
     elif asked.tracklet:
-        hits = desk.searcher.by_tracklets([asked.tracklet], filters)
+        hits = served.searcher.by_tracklets([asked.tracklet], filters)
     else:
-        hits = desk.searcher.by_crops([desk.photos.get(asked.photo).cut(asked.box)], filters)
-    with open_store(desk.folder) as store:
+        hits = served.searcher.by_crops([served.photos.get(asked.photo).cut(asked.box)], filters)
+    with open_store(served.folder) as store:
         seen = read_sightings(store, [hit.tracklet for hit in hits])
     return [Found(*seen[hit.tracklet], hit.score) for hit in hits if hit.tracklet in seen]

@@ -18,7 +18,7 @@ Count = Annotated[int, Field(ge=0, lt=10**9)]
 Seconds = Annotated[float, Field(ge=0, le=1e10)]
 
 
-class Desk:
+class ServedRun:
     def __init__(self, folder: Path, embedder: str | Path | None = None, detector: str | Path | None = None) -> None:
         self.folder = folder.resolve()
         with open_store(folder) as store:
@@ -37,8 +37,8 @@ class Desk:
             return self._outline
 
 
-def _desk(request: Request) -> Desk:
-    return request.app.state.desk
+def _served_run(request: Request) -> ServedRun:
+    return request.app.state.served
 
 
-TheDesk = Annotated[Desk, Depends(_desk)]
+CurrentRun = Annotated[ServedRun, Depends(_served_run)]

@@ -13,7 +13,7 @@ import uvicorn
 from reid_pipeline.core.errors import ReidError
 from reid_pipeline.review.app import create_app
 from reid_pipeline.review.guard import Guard
-from reid_pipeline.review.served_run import Desk
+from reid_pipeline.review.served_run import ServedRun
 
 
 def serve_review(
@@ -28,8 +28,8 @@ def serve_review(
 
     `embedder` and `detector` say where the run's weights are, if they have moved.
     """
-    desk = Desk(Path(run).expanduser(), embedder, detector)
-    with suppress(KeyboardInterrupt), serving(desk, port) as address:
+    served = ServedRun(Path(run).expanduser(), embedder, detector)
+    with suppress(KeyboardInterrupt), serving(served, port) as address:
         print(f"Review: {address}\nKeep this address to yourself: it is the key to the run. Ctrl-C stops.", flush=True)
         if browser:
             webbrowser.open(address)
@@ -37,7 +37,7 @@ def serve_review(
 
 
 @contextmanager
-def serving(desk: Desk, port: int = 0) -> Iterator[str]:
+def serving(served: ServedRun, port: int = 0) -> Iterator[str]:
     """Gives the address, token included."""
     token = secrets.token_urlsafe(24)
     try:
@@ -47,7 +47,7 @@ def serving(desk: Desk, port: int = 0) -> Iterator[str]:
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     # No access log: every path holds the token.
     config = uvicorn.Config(
-        Guard(create_app(desk), token),
+        Guard(create_app(served), token),
         log_config=None,
         access_log=False,
         lifespan="off",

@@ -18,7 +18,7 @@ from reid_pipeline.gallery.observations import read_embeddings, read_observation
 from reid_pipeline.gallery.results import still_tracklets
 from reid_pipeline.gallery.store import Store
 from reid_pipeline.linking.site_knowledge import ignored
-from reid_pipeline.linking.timelines import Reels
+from reid_pipeline.linking.timelines import Timelines
 from reid_pipeline.search.ranking import Query
 
 MOST_TRACKLETS, MOST_PAIRS = 2000, 1000
@@ -60,7 +60,7 @@ class Reference:
         if (kept := ~ignored(seen, store.site) & ~np.isin(seen.ids, still_tracklets(store))).any():
             seen = seen.only(kept)
         projection = fit_projection(seen.weight, lambda rows: read_views(store, seen.ids[rows]))
-        together = Reels(seen).seen_together()
+        together = Timelines(seen).seen_together()
         pairs = np.array(rows_of(together[:: len(together) // MOST_PAIRS + 1]))
         rows = np.union1d(sample_rows(seen.weight, MOST_TRACKLETS), pairs)
         some = seen.only(np.isin(np.arange(len(seen)), rows))

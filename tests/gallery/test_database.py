@@ -18,7 +18,7 @@ from reid_pipeline.gallery.store import open_store
 
 USE_READ_ONLY_RUNS = """
 import json, sys, httpx, pathlib, reid_pipeline
-from reid_pipeline.review.served_run import Desk
+from reid_pipeline.review.served_run import ServedRun
 from reid_pipeline.review.server import serving
 
 def refusal(action, *arguments, **options):
@@ -30,7 +30,7 @@ def refusal(action, *arguments, **options):
 for run in sorted(pathlib.Path(sys.argv[1]).iterdir()):
     people = reid_pipeline.export(run, "json", pathlib.Path(sys.argv[2], "people.json")).people
     reid_pipeline.search_run(run, person=1)
-    with serving(Desk(run)) as address, httpx.Client(base_url=address, trust_env=False) as client:
+    with serving(ServedRun(run)) as address, httpx.Client(base_url=address, trust_env=False) as client:
         pages = [client.get(page, follow_redirects=True).status_code for page in ("", "queue", "decisions")]
         naming = client.post("api/name", json={"person": 1, "name": "x"}).text
     refusals = [refusal(reid_pipeline.link, run), refusal(reid_pipeline.erase, run, person=1), naming]

@@ -15,7 +15,7 @@ from reid_pipeline.learning.adaptation import run as adapting
 from reid_pipeline.learning.adaptation.check import Candidate, compare, hold_out
 from reid_pipeline.learning.adaptation.contrast import ContrastObjective
 from reid_pipeline.learning.adaptation.damping import fold_damping
-from reid_pipeline.learning.adaptation.site_sample import Labels, Material
+from reid_pipeline.learning.adaptation.site_sample import Labels, SiteSample
 from reid_pipeline.reid.checkpoints import load_model, save_model
 from reid_pipeline.reid.model import AGW
 from reid_pipeline.reid.spec import ModelSpec
@@ -36,30 +36,30 @@ def site(noise):
     person, row = np.arange(PEOPLE).repeat(2), np.arange(2 * PEOPLE).repeat(2)
     rng = np.random.default_rng(0)
     embeddings = rng.normal(size=(PEOPLE, 16))[person[row]] + noise * rng.normal(size=(len(row), 16))
-    material = SimpleNamespace(seen=Seen(camera=np.tile([0, 1], PEOPLE)), row=row, clear=np.ones(len(row), bool))
-    material.together = np.zeros((2, 0), int)
-    return material, Candidate(embeddings, Labels(2 * person, (NO_ROWS, NO_ROWS), NO_ROWS))
+    sample = SimpleNamespace(seen=Seen(camera=np.tile([0, 1], PEOPLE)), row=row, clear=np.ones(len(row), bool))
+    sample.together = np.zeros((2, 0), int)
+    return sample, Candidate(embeddings, Labels(2 * person, (NO_ROWS, NO_ROWS), NO_ROWS))
 
 
 def test_whole_people_are_held_out():
-    material, candidate = site(0)
-    held_out, person = hold_out(material, candidate.labels), candidate.labels.person[material.row]
+    sample, candidate = site(0)
+    held_out, person = hold_out(sample, candidate.labels), candidate.labels.person[sample.row]
     assert held_out.mean() == 0.2 and not set(person[held_out]) & set(person[~held_out])
 
 
 def test_a_better_embedder_is_kept_and_a_worse_one_is_not():
-    (material, worse), (_, better) = site(1.5), site(0.5)
-    held_out = hold_out(material, worse.labels)
-    gain, loss = compare(material, held_out, worse, better), compare(material, held_out, better, worse)
+    (sample, worse), (_, better) = site(1.5), site(0.5)
+    held_out = hold_out(sample, worse.labels)
+    gain, loss = compare(sample, held_out, worse, better), compare(sample, held_out, better, worse)
     assert gain.across_cameras and (gain.before, gain.after) == (loss.after, loss.before)
     assert adapting.Stage("", "", gain).kept and not adapting.Stage("", "", loss).kept
 
 
 def test_an_embedder_gains_nothing_by_confusing_strangers():
-    material, right = site(0.3)
+    sample, right = site(0.3)
     twins = right.labels.person // 4 * 4
-    confused = Candidate(right.embeddings[2 * twins[material.row]], replace(right.labels, person=twins))
-    found = compare(material, hold_out(material, right.labels), right, confused)
+    confused = Candidate(right.embeddings[2 * twins[sample.row]], replace(right.labels, person=twins))
+    found = compare(sample, hold_out(sample, right.labels), right, confused)
     assert not adapting.Stage("", "", found).kept
 
 
@@ -90,9 +90,9 @@ def test_labels_follow_decisions(stand_ins, two_cameras, tmp_path):
 
     def labelled_alike():
         with open_store(tmp_path) as store:
-            material = Material.read(store, 100, math.inf)
-            embeddings = ColourEmbedder().embed([crop.pixels for crop in material.crops])
-            person = dict(zip(material.seen.ids, material.label(store, embeddings).person, strict=True))
+            sample = SiteSample.read(store, 100, math.inf)
+            embeddings = ColourEmbedder().embed([crop.pixels for crop in sample.crops])
+            person = dict(zip(sample.seen.ids, sample.label(store, embeddings).person, strict=True))
         return person[first.tracklets[0]] == person[second.tracklets[0]]
 
     assert labelled_alike()
@@ -134,9 +134,9 @@ def test_a_small_run_gets_more_crops_while_its_video_is_there(stand_ins, two_cam
     shutil.copytree(two_cameras, tmp_path / "site")
     reid_pipeline.run(tmp_path / "site", out=tmp_path / "run")
     with open_store(tmp_path / "run") as store:
-        more = Material.read(store, 100, math.inf)
+        more = SiteSample.read(store, 100, math.inf)
         shutil.rmtree(tmp_path / "site")
-        stored = Material.read(store, 100, math.inf)
+        stored = SiteSample.read(store, 100, math.inf)
     assert len(more.crops) == len(stored.crops) + len(stored.seen.steps)
     for outfits in more.by_tracklet(ColourEmbedder().embed([crop.pixels for crop in more.crops])):
         assert np.ptp(outfits, axis=0).max() < 0.3

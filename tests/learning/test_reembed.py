@@ -21,7 +21,7 @@ from reid_pipeline import ReidError
 from reid_pipeline.gallery import audit, decisions
 from reid_pipeline.gallery.store import open_store
 from reid_pipeline.pipeline import reembed, reembed_tables
-from reid_pipeline.review.served_run import Desk
+from reid_pipeline.review.served_run import ServedRun
 from reid_pipeline.review.server import serving
 from reid_pipeline.search import index
 from reid_pipeline.search.searcher import Searcher
@@ -285,7 +285,7 @@ def test_a_search_that_a_move_overtakes_is_embedded_again(run, weights, monkeypa
 
 @pytest.mark.slow
 def test_an_open_review_page_follows_the_move(run, weights):
-    with serving(Desk(run)) as address, httpx.Client(base_url=address, trust_env=False, timeout=120) as page:
+    with serving(ServedRun(run)) as address, httpx.Client(base_url=address, trust_env=False, timeout=120) as page:
 
         def best_match():
             return page.get("api/search", params={"photo": photo}).json()["matches"][0]["name"]

@@ -10,7 +10,7 @@ import pytest
 from reid_pipeline.config.settings import Analysis
 from reid_pipeline.core.errors import ReidError
 from reid_pipeline.pipeline.cluster import stalls, worker
-from reid_pipeline.pipeline.cluster.weights_bundle import Parcel
+from reid_pipeline.pipeline.cluster.weights_bundle import WeightsBundle
 from reid_pipeline.pipeline.observe import observe
 from reid_pipeline.video.discovery import find_recordings, load_site
 from tests.live.rtsp_server import free_port
@@ -19,7 +19,7 @@ from tests.staging import WITH_STAND_INS, BlockDetector, ColourEmbedder, walk, w
 pytest.importorskip("ray")
 
 from reid_pipeline.pipeline.cluster.dispatch import GIVEN_UP, Dispatcher
-from reid_pipeline.pipeline.cluster.pool import Node, Post, shares
+from reid_pipeline.pipeline.cluster.pool import Node, Slot, shares
 
 ANALYSIS = Analysis(embed_frames="all")
 MODELS = {"detector": BlockDetector.record, "embedder": ColourEmbedder.record}
@@ -31,36 +31,36 @@ class NearbyPool:
     def __init__(self, nodes, cores=1, elsewhere=(), fatal=lambda message: False):
         self.nodes, self._cores, self._elsewhere, self._fatal = set(nodes), cores, dict(elsewhere), fatal
         self.dismissed = []
-        self.posts = self.ready = [self._hire(node) for node in nodes]
+        self.slots = self.ready = [self._hire(node) for node in nodes]
 
     def _hire(self, node):
         actor = worker.Worker(self._cores)
         actor._detector, actor._embedder, actor._analysis = BlockDetector(), ColourEmbedder(), ANALYSIS
-        return Post(Node(node, node), self._cores, 0, actor, models=MODELS)
+        return Slot(Node(node, node), self._cores, 0, actor, models=MODELS)
 
     def poll(self, wait):
         heard = []
-        for index, post in enumerate(self.posts):
-            orders, post.orders = post.orders, {}
-            if path := self._elsewhere.get(post.node.id):
+        for index, slot in enumerate(self.slots):
+            orders, slot.orders = slot.orders, {}
+            if path := self._elsewhere.get(slot.node.id):
                 orders = {n: replace(o, recording=replace(o.recording, path=path)) for n, o in orders.items()}
-            messages = post.actor.exchange(orders, post.to_stop)
+            messages = slot.actor.exchange(orders, slot.to_stop)
             fatal = next((n for n, (_, message) in enumerate(messages) if self._fatal(message)), None)
-            heard.append((post, messages[:fatal]))
+            heard.append((slot, messages[:fatal]))
             if fatal is not None:
-                heard.append((post, None))
-                self.posts[index] = self._hire(post.node.id)
+                heard.append((slot, None))
+                self.slots[index] = self._hire(slot.node.id)
         return heard
 
-    def dismiss(self, post):
-        self.dismissed.append(post.node.id)
-        self.posts[self.posts.index(post)] = self._hire(post.node.id)
+    def dismiss(self, slot):
+        self.dismissed.append(slot.node.id)
+        self.slots[self.slots.index(slot)] = self._hire(slot.node.id)
 
     def insist_on_workers(self):
-        assert self.posts
+        assert self.slots
 
     def close(self):
-        self.posts.clear()
+        self.slots.clear()
 
 
 @pytest.fixture(autouse=True)
@@ -179,12 +179,12 @@ def test_a_folder_of_weights_arrives_whole_or_not_at_all(monkeypatch, tmp_path):
     contents = {"config.json": b"{}", "model.safetensors": b"weights"}
     for name, data in contents.items():
         (tmp_path / "model" / name).write_bytes(data)
-    parcel = Parcel.of(tmp_path / "model")
+    bundle = WeightsBundle.of(tmp_path / "model")
     with pytest.raises(ReidError, match="has changed"):
-        parcel.unpack(contents | {"model.safetensors": b"retrained"})
-    assert not parcel.delivered.exists()
-    parcel.unpack(parcel.read())
-    assert {path.name: path.read_bytes() for path in parcel.delivered.iterdir()} == contents
+        bundle.unpack(contents | {"model.safetensors": b"retrained"})
+    assert not bundle.delivered.exists()
+    bundle.unpack(bundle.read())
+    assert {path.name: path.read_bytes() for path in bundle.delivered.iterdir()} == contents
 
 
 @pytest.mark.parametrize(

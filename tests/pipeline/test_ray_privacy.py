@@ -94,7 +94,7 @@ def test_rays_own_variable_does_not_make_us_start_a_head(heads_started, monkeypa
 
 def test_nor_does_a_program_that_disconnects_in_mid_run(heads_started):
     pool = Pool.__new__(Pool)
-    pool.posts = [SimpleNamespace(actor=object())]
+    pool.slots = [SimpleNamespace(actor=object())]
     with pytest.raises(ReidError, match="disconnected"):
         pool.poll(wait=False)
     pool.close()

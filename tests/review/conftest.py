@@ -6,7 +6,7 @@ import httpx
 import pytest
 
 import reid_pipeline
-from reid_pipeline.review.served_run import Desk
+from reid_pipeline.review.served_run import ServedRun
 from reid_pipeline.review.server import serving
 from reid_pipeline.search import models
 from tests.review.sites import CAMERAS
@@ -33,7 +33,7 @@ def serve():
     with ExitStack() as stack:
 
         def start(folder):
-            address = stack.enter_context(serving(Desk(folder)))
+            address = stack.enter_context(serving(ServedRun(folder)))
             return stack.enter_context(httpx.Client(base_url=address, trust_env=False, timeout=120))
 
         yield start

@@ -12,7 +12,7 @@ from reid_pipeline.core.records import NOBODY
 from reid_pipeline.gallery.observations import read_observations
 from reid_pipeline.gallery.store import open_store
 from reid_pipeline.linking.continuity import continuations
-from reid_pipeline.linking.timelines import Reels
+from reid_pipeline.linking.timelines import Timelines
 from reid_pipeline.linking.timing import speed_ups
 from reid_pipeline.trackers.tracker import Tracker
 from tests.gallery.made_up import MadeUp
@@ -75,7 +75,7 @@ def test_a_time_lapse_is_linked_by_motion_as_if_at_its_real_speed(tmp_path):
     steps["offset_s"] /= 25
     quick = replace(seen, steps=steps)
     assert speed_ups(seen) == pytest.approx(1) and speed_ups(quick) == pytest.approx(25, rel=0.01)
-    real, lapsed = (np.array(continuations(each, Reels(each))) for each in (seen, quick))
+    real, lapsed = (np.array(continuations(each, Timelines(each))) for each in (seen, quick))
     assert real[:2].tolist() == [[0], [1]] and lapsed == pytest.approx(real, rel=0.01)
 
 

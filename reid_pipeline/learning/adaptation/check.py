@@ -7,7 +7,7 @@ import numpy as np
 from reid_pipeline.core.geometry import unit
 from reid_pipeline.core.pairs import grouped
 from reid_pipeline.core.records import Floats, Ints
-from reid_pipeline.learning.adaptation.site_sample import Labels, Material
+from reid_pipeline.learning.adaptation.site_sample import Labels, SiteSample
 from reid_pipeline.reid.datasets.samples import Sample, Trial
 from reid_pipeline.reid.evaluation.metrics import score_trial
 
@@ -32,25 +32,25 @@ class Comparison:
     across_cameras: bool
 
 
-def hold_out(material: Material, labels: Labels) -> np.ndarray:
+def hold_out(sample: SiteSample, labels: Labels) -> np.ndarray:
     """For each crop, whether it is kept from training."""
-    rows = np.unique(material.row[material.clear])
+    rows = np.unique(sample.row[sample.clear])
     people = np.unique(labels.person[rows])
     if len(people) >= MANY_PEOPLE:
-        return np.isin(labels.person[material.row], np.random.default_rng(0).permutation(people)[::HELD_OUT_EVERY])
+        return np.isin(labels.person[sample.row], np.random.default_rng(0).permutation(people)[::HELD_OUT_EVERY])
     # Otherwise some tracklets of everyone who has several, so that no one person decides.
     chosen = [rows[own[1::HELD_OUT_EVERY]] for own in grouped(labels.person[rows]).values()]
-    return np.isin(material.row, np.concatenate([rows[:0], *chosen]))
+    return np.isin(sample.row, np.concatenate([rows[:0], *chosen]))
 
 
-def compare(material: Material, held_out: np.ndarray, before: Candidate, after: Candidate) -> Comparison | None:
+def compare(sample: SiteSample, held_out: np.ndarray, before: Candidate, after: Candidate) -> Comparison | None:
     """How well held-out crops find their person. None if too few have anyone to find.
 
     Only the links from before count as true, or an embedder could gain by confusing strangers.
     """
-    crops = np.flatnonzero(material.clear)
-    rows, known = material.row[crops], before.labels.person
-    person, camera = known[rows], material.seen.camera[rows]
+    crops = np.flatnonzero(sample.clear)
+    rows, known = sample.row[crops], before.labels.person
+    person, camera = known[rows], sample.seen.camera[rows]
     new_links = np.array([np.arange(len(known)), after.labels.person])
     may_be_one = known[np.hstack([np.array(before.labels.may_be_one), new_links])]
     # A query ignores what shares its person and place: its camera if that leaves enough to find, else its tracklet.
@@ -62,7 +62,7 @@ def compare(material: Material, held_out: np.ndarray, before: Candidate, after: 
         unknown = []
         for own in person[queries]:
             # Finding someone who may be this person too is no mistake, as in a camera that missed their link.
-            stranger = np.isin(person, _partners(own, known[material.together]))
+            stranger = np.isin(person, _partners(own, known[sample.together]))
             if across_cameras:
                 stranger |= np.isin(camera, camera[person == own]) & ~np.isin(person, _partners(own, may_be_one))
             unknown.append(~stranger & (person != own))
@@ -74,9 +74,9 @@ def compare(material: Material, held_out: np.ndarray, before: Candidate, after: 
     return None
 
 
-def linked_cameras(material: Material, labels: Labels) -> set[int]:
+def linked_cameras(sample: SiteSample, labels: Labels) -> set[int]:
     """Those that share someone with another."""
-    person, camera = np.unique([labels.person, material.seen.camera], axis=1)
+    person, camera = np.unique([labels.person, sample.seen.camera], axis=1)
     return set(camera[np.bincount(person)[person] > 1].tolist())
 
 

@@ -7,13 +7,13 @@ from torch import nn
 from reid_pipeline.appearance.projection import fit_projection
 from reid_pipeline.core.geometry import unit
 from reid_pipeline.core.records import Floats
-from reid_pipeline.learning.adaptation.site_sample import Material
+from reid_pipeline.learning.adaptation.site_sample import SiteSample
 from reid_pipeline.reid.model import AGW
 
 
-def fit_damping(material: Material, embeddings: Floats, used: np.ndarray) -> Floats:
+def fit_damping(sample: SiteSample, embeddings: Floats, used: np.ndarray) -> Floats:
     """The linker's damping, as a square matrix for whole embeddings."""
-    weight, views = material.seen.weight[np.unique(material.row[used])], material.by_tracklet(embeddings, used)
+    weight, views = sample.seen.weight[np.unique(sample.row[used])], sample.by_tracklet(embeddings, used)
     projection = fit_projection(weight, lambda rows: [views[row] for row in rows])
     basis, damping = projection.basis, projection.damping
     # Directions that these crops never showed stay as they are: later people will differ in them.

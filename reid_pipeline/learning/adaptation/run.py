@@ -17,7 +17,7 @@ from reid_pipeline.gallery import audit
 from reid_pipeline.gallery.store import open_store
 from reid_pipeline.learning.adaptation.check import Candidate, Comparison, compare, hold_out, linked_cameras
 from reid_pipeline.learning.adaptation.damping import fit_damping, fold_damping
-from reid_pipeline.learning.adaptation.site_sample import Material
+from reid_pipeline.learning.adaptation.site_sample import SiteSample
 from reid_pipeline.learning.adaptation.tuning import tune
 from reid_pipeline.pipeline.progress import progress_display
 from reid_pipeline.pipeline.reembed import follow_bundled_weights
@@ -83,7 +83,7 @@ def adapt(
     with new_file(Path(to).expanduser(), (".safetensors",), overwrite) as draft:
         follow_bundled_weights(folder, embedder, device, progress)
         with open_store(folder) as store:
-            material = Material.read(
+            sample = SiteSample.read(
                 store, min(round(CROPS_PER_MINUTE * minutes), MOST_CROPS), until_s - 60 * minutes * (1 - READING_SHARE)
             )
             weights = resolve_embedder(embedder or store.site.analysis.embedder)
@@ -99,23 +99,23 @@ def adapt(
                 f"{weights.name} cannot be adapted: that takes an AGW image model's own weights, with one stem"
             )
         with progress_display(progress) as bars:
-            stages = _Adapter(folder, material, loaded, device, bars).adapt(weights, draft, until_s)
-        audit.record(folder, "adapt", to=str(Path(to).expanduser().absolute()), crops=len(material.crops))
+            stages = _Adapter(folder, sample, loaded, device, bars).adapt(weights, draft, until_s)
+        audit.record(folder, "adapt", to=str(Path(to).expanduser().absolute()), crops=len(sample.crops))
     return stages
 
 
 class _Adapter:
-    def __init__(self, folder: Path, material: Material, embedder: Embedder, device: str, bars: Progress) -> None:
-        self._folder, self._material, self._device, self._bars = folder, material, device, bars
-        self._pixels = [crop.pixels for crop in material.crops]
+    def __init__(self, folder: Path, sample: SiteSample, embedder: Embedder, device: str, bars: Progress) -> None:
+        self._folder, self._sample, self._device, self._bars = folder, sample, device, bars
+        self._pixels = [crop.pixels for crop in sample.crops]
         self._embedder = embedder
         self._best = self._candidate(self._embed(embedder, self._corrected(embedder.spec.cameras)))
-        self._held_out = hold_out(material, self._best.labels)
+        self._held_out = hold_out(sample, self._best.labels)
         self._stages: list[Stage] = []
 
     def adapt(self, weights: Path, draft: Path, until_s: float) -> list[Stage]:
-        material, embedder, used = self._material, self._embedder, self._material.clear & ~self._held_out
-        if (people := len(set(self._best.labels.person[material.row[used]]))) < LEAST_PEOPLE:
+        sample, embedder, used = self._sample, self._embedder, self._sample.clear & ~self._held_out
+        if (people := len(set(self._best.labels.person[sample.row[used]]))) < LEAST_PEOPLE:
             raise Declined(f"adapting needs {LEAST_PEOPLE} clearly seen people to learn from, and the run has {people}")
         self._compare(self._best)
         corrections, pixels = embedder.spec.cameras, self._corrected(embedder.spec.cameras)
@@ -130,15 +130,15 @@ class _Adapter:
         until_s -= CONVERSION_S + 1.5 * len(pixels) * _seconds_per_crop(embedder, pixels)
         advance = partial(self._bars.update, self._bars.add_task("Fine-tuning", total=1))
         tuned, shown = tune(
-            deepcopy(model), material, pixels, self._best, used, until_s, self._device, lambda x: advance(completed=x)
+            deepcopy(model), sample, pixels, self._best, used, until_s, self._device, lambda x: advance(completed=x)
         )
         save_model(tuned, draft)
         if self._try("Fine-tuning", f"{shown:,} crops shown", self._embed(Embedder(draft, self._device), pixels)):
             model.load_state_dict(tuned.state_dict())
 
-        damping = fit_damping(material, embeddings := self._best.embeddings, used)
+        damping = fit_damping(sample, embeddings := self._best.embeddings, used)
         if self._try("Pose damping", f"{used.sum():,} crops", embeddings @ damping):
-            fold_damping(model, fit_damping(material, embeddings, material.clear))  # Now from all of them.
+            fold_damping(model, fit_damping(sample, embeddings, sample.clear))  # Now from all of them.
         save_model(model, draft)
         if not any(stage.kept for stage in self._stages):
             found_text = " ".join(map(str, self._stages))
@@ -146,15 +146,15 @@ class _Adapter:
         return self._stages
 
     def _fit_corrections(self) -> dict[str, Correction]:
-        material, cameras = self._material, dict[str, list[Pixels]]()
-        quality = np.array([crop.quality for crop in material.crops])
-        for crop in best_of_each(material.seen.track[material.row], quality):
-            if material.clear[crop]:
-                cameras.setdefault(material.cameras[crop], []).append(self._pixels[crop])
+        sample, cameras = self._sample, dict[str, list[Pixels]]()
+        quality = np.array([crop.quality for crop in sample.crops])
+        for crop in best_of_each(sample.seen.track[sample.row], quality):
+            if sample.clear[crop]:
+                cameras.setdefault(sample.cameras[crop], []).append(self._pixels[crop])
         return fit_corrections(cameras)
 
     def _corrected(self, corrections: dict[str, Correction]) -> list[Pixels]:
-        return correct_colours(self._pixels, self._material.cameras, corrections)
+        return correct_colours(self._pixels, self._sample.cameras, corrections)
 
     def _embed(self, embedder: Embedder, pixels: Sequence[Pixels]) -> Floats:
         starts = self._bars.track(range(0, len(pixels), CROPS_AT_ONCE), description="Checking")
@@ -162,17 +162,17 @@ class _Adapter:
 
     def _candidate(self, embeddings: Floats) -> Candidate:
         with open_store(self._folder) as store:
-            return Candidate(embeddings, self._material.label(store, embeddings))
+            return Candidate(embeddings, self._sample.label(store, embeddings))
 
     def _compare(self, candidate: Candidate) -> Comparison:
-        if not (comparison := compare(self._material, self._held_out, self._best, candidate)):
+        if not (comparison := compare(self._sample, self._held_out, self._best, candidate)):
             raise Declined("too few people were seen twice to check the result on: adapt on more footage")
         return comparison
 
     def _try(self, name: str, detail: str, embeddings: Floats, learnt: bool = True) -> bool:
         """New links are no evidence for a stage that has `learnt` from the labels."""
         candidate = self._candidate(embeddings)
-        before, after = (linked_cameras(self._material, each.labels) for each in (self._best, candidate))
+        before, after = (linked_cameras(self._sample, each.labels) for each in (self._best, candidate))
         self._stages.append(
             stage := Stage(name, detail, self._compare(candidate), 0 if learnt else len(after - before))
         )

@@ -19,7 +19,7 @@ from reid_pipeline.gallery.rulings import SAME
 from reid_pipeline.gallery.store import Store
 from reid_pipeline.learning.adaptation.more_crops import cut_more
 from reid_pipeline.linking.site_knowledge import ignored
-from reid_pipeline.linking.timelines import Reels
+from reid_pipeline.linking.timelines import Timelines
 
 STRETCH_S = 600.0
 """A large gallery is sampled in stretches of time, so that a person's way through the cameras stays whole."""
@@ -39,20 +39,20 @@ class Labels:
 
 
 @dataclass(frozen=True)
-class Material:
+class SiteSample:
     seen: Observations
     crops: list[Crop]
     row: Ints
     """Each crop's tracklet in `seen`. The crops are in that order."""
 
     @classmethod
-    def read(cls, store: Store, most_crops: int, until_s: float) -> "Material":
+    def read(cls, store: Store, most_crops: int, until_s: float) -> "SiteSample":
         """No more video is opened after `until_s`, on the monotonic clock."""
         seen = read_observations(store)
         unsuited = seen.infrared | np.isin(seen.ids, still_tracklets(store))
         if not len(seen) or not len(seen := seen.only(~ignored(seen, store.site) & ~unsuited)):
             raise ReidError(f"{store.folder} holds nobody who was seen in colour, so there is nothing to adapt to")
-        start_s = Reels(seen).start_s
+        start_s = Timelines(seen).start_s
         stretches, stretch = np.unique(start_s // STRETCH_S, return_inverse=True)
         order = np.lexsort((start_s, np.random.default_rng(0).permutation(len(stretches))[stretch]))
         # A tracklet has a crop at least, and at least as many as its weight.
@@ -78,7 +78,7 @@ class Material:
     @cached_property
     def together(self) -> Ints:
         """(2, pairs): tracklets that one camera saw at once."""
-        return np.array(rows_of(Reels(self.seen).seen_together()))
+        return np.array(rows_of(Timelines(self.seen).seen_together()))
 
     def by_tracklet(self, embeddings: Floats, used: np.ndarray | slice = slice(None)) -> list[Floats]:
         return np.split(embeddings[used], np.flatnonzero(np.diff(self.row[used])) + 1)

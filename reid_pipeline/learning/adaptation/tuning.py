@@ -10,7 +10,7 @@ from reid_pipeline.core.pairs import summed
 from reid_pipeline.core.records import Pixels
 from reid_pipeline.learning.adaptation.check import Candidate
 from reid_pipeline.learning.adaptation.contrast import ContrastObjective
-from reid_pipeline.learning.adaptation.site_sample import Material
+from reid_pipeline.learning.adaptation.site_sample import SiteSample
 from reid_pipeline.reid.datasets.samples import Sample
 from reid_pipeline.reid.model import ReidModel
 from reid_pipeline.reid.training.batches import Batches
@@ -32,7 +32,7 @@ RECIPE = {
 
 def tune(
     model: ReidModel,
-    material: Material,
+    sample: SiteSample,
     pixels: Sequence[Pixels],
     start: Candidate,
     used: np.ndarray,
@@ -42,10 +42,8 @@ def tune(
 ) -> tuple[ReidModel, int]:
     """The tuned network, and how many crops it was shown. `until_s` is on the monotonic clock."""
     labels, crops = start.labels, np.flatnonzero(used)
-    rows = material.row[crops]
-    (person, camera), cluster = np.unique(
-        [labels.person[rows], material.seen.camera[rows]], return_inverse=True, axis=1
-    )
+    rows = sample.row[crops]
+    (person, camera), cluster = np.unique([labels.person[rows], sample.seen.camera[rows]], return_inverse=True, axis=1)
     same = person[:, None] == person
     unsure = np.zeros_like(same)
     for first, second in zip(*labels.may_be_one, strict=True):

@@ -10,7 +10,7 @@ from reid_pipeline.config.settings import Analysis
 from reid_pipeline.detectors.base import Detector
 from reid_pipeline.pipeline.cluster.dispatch import Dispatcher
 from reid_pipeline.pipeline.cluster.pool import Pool
-from reid_pipeline.pipeline.cluster.weights_bundle import Parcel
+from reid_pipeline.pipeline.cluster.weights_bundle import WeightsBundle
 from reid_pipeline.pipeline.output_folder import Models
 from reid_pipeline.reid.catalog import resolve_embedder
 
@@ -21,10 +21,13 @@ STRAGGLERS_S = 10.0
 @contextmanager
 def launched(detector: Detector, models: Models, analysis: Analysis, live: bool) -> Iterator[Dispatcher]:
     """Waits for a first worker, so that a cluster that cannot do the work fails before anything is written."""
-    parcels = {"detector": Parcel.of(detector.source), "embedder": Parcel.of(resolve_embedder(analysis.embedder))}
-    with closing(Pool(parcels, analysis, live)) as pool:
+    bundles = {
+        "detector": WeightsBundle.of(detector.source),
+        "embedder": WeightsBundle.of(resolve_embedder(analysis.embedder)),
+    }
+    with closing(Pool(bundles, analysis, live)) as pool:
         begin_s = math.inf
-        while not pool.ready or (len(pool.ready) < len(pool.posts) and time.monotonic() < begin_s):
+        while not pool.ready or (len(pool.ready) < len(pool.slots) and time.monotonic() < begin_s):
             pool.poll(wait=True)
             pool.insist_on_workers()
             if pool.ready:

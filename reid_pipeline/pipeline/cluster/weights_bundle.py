@@ -10,7 +10,7 @@ from reid_pipeline.runtime.weights import appearing_whole, cache_folder, file_sh
 
 
 @dataclass(frozen=True)
-class Parcel:
+class WeightsBundle:
     source: Path
     """A file or a folder, on the driver."""
     checksums: dict[str, str]

@@ -15,7 +15,7 @@ from reid_pipeline.config.stream_address import StreamAddress
 from reid_pipeline.core.records import Recording
 from reid_pipeline.detectors.catalog import load_detector
 from reid_pipeline.pipeline.cluster.stalls import StallWatch, WatchedStop
-from reid_pipeline.pipeline.cluster.weights_bundle import Parcel
+from reid_pipeline.pipeline.cluster.weights_bundle import WeightsBundle
 from reid_pipeline.pipeline.live.tracking import track_camera, warm_up
 from reid_pipeline.pipeline.live.wall import snapshots
 from reid_pipeline.pipeline.observe import Observed, observe
@@ -85,18 +85,18 @@ class Worker:
     def clock(self) -> float:
         return time.time()
 
-    def has(self, parcel: Parcel) -> bool:
-        return parcel.delivered.exists()
+    def has(self, bundle: WeightsBundle) -> bool:
+        return bundle.delivered.exists()
 
-    def receive(self, parcel: Parcel, contents: dict[str, bytes]) -> None:
-        parcel.unpack(contents)
+    def receive(self, bundle: WeightsBundle, contents: dict[str, bytes]) -> None:
+        bundle.unpack(contents)
 
-    def load(self, parcels: dict[str, Parcel], analysis: Analysis, device: str) -> Models:
+    def load(self, bundles: dict[str, WeightsBundle], analysis: Analysis, device: str) -> Models:
         self._analysis = analysis
         # Or every worker of a new node would convert the same networks at once.
         with FileLock(cache_folder() / "received/.lock") if device == "cpu" else nullcontext():
-            self._embedder = Embedder(parcels["embedder"].delivered, device, analysis.precision)
-            self._detector = load_detector(parcels["detector"].delivered, device, analysis.precision)
+            self._embedder = Embedder(bundles["embedder"].delivered, device, analysis.precision)
+            self._detector = load_detector(bundles["detector"].delivered, device, analysis.precision)
             warm_up(self._embedder)
         return {"detector": self._detector.record, "embedder": self._embedder.record}
 

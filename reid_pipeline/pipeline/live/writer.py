@@ -38,7 +38,7 @@ class _Open:
     saved_s: float = 0.0
 
 
-class Keeper:
+class LiveWriter:
     def __init__(
         self,
         store: Store,
