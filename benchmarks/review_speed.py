@@ -10,10 +10,10 @@ from pathlib import Path
 
 import httpx
 import numpy as np
-from benchmark_linking import make_gallery
 from PIL import Image
 
 import reid_pipeline
+from benchmarks.made_up_gallery import make_gallery
 from reid_pipeline.gallery.store import open_store
 from reid_pipeline.reports.pictures import jpeg_of
 from reid_pipeline.review.served_run import ServedRun

@@ -18,8 +18,8 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
-from study_linking import LEAST_IOU, table, true_person
 
+from benchmarks.link_accuracy import LEAST_IOU, table, true_person
 from reid_pipeline.core.errors import ReidError
 from reid_pipeline.gallery import decisions
 from reid_pipeline.gallery.results import Sighting, read_results

@@ -28,10 +28,10 @@ from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
-from benchmark import COMMAND, measure
-from large_gallery import START
 from sqlalchemy import delete, func, select
 
+from benchmarks.large_gallery import START
+from benchmarks.speed import COMMAND, measure
 from reid_pipeline.core.geometry import ious
 from reid_pipeline.core.records import USABLE_WEIGHT, Floats, Ints, Pixels
 from reid_pipeline.gallery import schema

@@ -12,10 +12,9 @@ import argparse
 import time
 from pathlib import Path
 
-from harden_scenes import View, tinted, write
-from scene_retrieval import scene_trials
-
 import reid_pipeline
+from benchmarks.harder_scenes import View, tinted, write
+from benchmarks.scene_retrieval import scene_trials
 from reid_pipeline.learning.adaptation.run import Declined
 from reid_pipeline.reid.evaluation.scoring import score_embedder
 

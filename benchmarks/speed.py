@@ -48,7 +48,7 @@ def measure(command: list[str | Path], **environment: str) -> tuple[float, float
 
 
 def run_cases(arguments: argparse.Namespace) -> dict[str, Case]:
-    import benchmark_footage as footage
+    from benchmarks import footage
 
     terrace, street, pets = (arguments.scenes / name for name in ("terrace", "street1080", "pets"))
 
@@ -89,7 +89,7 @@ def models(arguments: argparse.Namespace) -> list[str]:
 
 
 def compare(name: str, case: Case, arguments: argparse.Namespace, scratch: Path) -> None:
-    import benchmark_footage as footage
+    from benchmarks import footage
 
     scene = case.scene()
     peers = [peer for peer in case.peers if arguments.peer and peer.split()[0] in arguments.peers]
@@ -99,7 +99,7 @@ def compare(name: str, case: Case, arguments: argparse.Namespace, scratch: Path)
         subprocess.run(run_command(side, first_second, scratch / f"{side} first", arguments), capture_output=True)
     turns: dict[str, list[tuple[float, float]]] = defaultdict(list)
     stage_turns = []
-    stage_script = [sys.executable, Path(__file__).with_name("benchmark_stages.py"), scene, *models(arguments)]
+    stage_script = [sys.executable, "-m", "benchmarks.run_stages", scene, *models(arguments)]
     for _ in range(arguments.repeats):
         for side in (OURS, *peers):
             if sum(seconds for seconds, _ in turns[side]) < arguments.enough_s:

@@ -17,7 +17,7 @@ from urllib.parse import quote
 from prometheus_client.parser import text_string_to_metric_families
 
 import reid_pipeline
-from scripts.benchmark import COMMAND
+from benchmarks.speed import COMMAND
 from tests.live.rtsp_server import PASSWORD, USER, RtspServer, free_port
 
 # At these shares of the time.

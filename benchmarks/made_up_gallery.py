@@ -12,8 +12,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
-from benchmark import COMMAND, measure
 
+from benchmarks.speed import COMMAND, measure
 from reid_pipeline.config.settings import Camera, Site
 from reid_pipeline.core.geometry import unit
 from reid_pipeline.core.records import STEP, Coverage, Crop, ModelRecord, Recording, Tracklet
