@@ -75,7 +75,7 @@ def _camera_lines(camera: Camera, recordings: list[Recording], beside: Path) -> 
         first = f"{timed[0].start:%Y-%m-%d %H:%M:%S}"
         lines.append(f"    # Times: {len(timed)} of {len(recordings)}, from {timed[0].clock}. The first is {first}.")
     else:
-        causes = [" ".join(each.clock.split()) for each in recordings if each.clock]
+        causes = [" ".join(each.clock_doubt.split()) for each in recordings if each.clock_doubt]
         lines += [f"    # No clock: {cause}." for cause in causes[:1]]
         lines += ["    # The clock is unknown. If you know when the first frame was taken:"]
         lines += ["    # start: 2026-03-14 09:30:00"]

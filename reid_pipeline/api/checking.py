@@ -10,8 +10,9 @@ from itertools import chain, takewhile
 from pathlib import Path
 
 from reid_pipeline.config.settings import Analysis, Camera, Site
+from reid_pipeline.core.clock_sources import ClockSource, lacks_zone
 from reid_pipeline.core.errors import ReidError
-from reid_pipeline.core.records import Recording, lacks_zone
+from reid_pipeline.core.records import Recording
 from reid_pipeline.core.times import later
 from reid_pipeline.detectors.base import Detector
 from reid_pipeline.detectors.catalog import load_detector
@@ -95,7 +96,7 @@ class _Snapshots:
 
 
 def _check_live(camera: Camera, analysis: Analysis, snapshots: _Snapshots) -> Checked:
-    checked = Checked(camera.id, str(camera.source), clock="this machine's clock")
+    checked = Checked(camera.id, str(camera.source), clock=ClockSource.MACHINE)
     try:
         connection = Connection(camera.stream_address(), camera.track)
         with closing(_live_frames(connection, camera, analysis)) as frames:
@@ -149,7 +150,7 @@ def _length_s(recording: Recording, site: Site) -> float:
 def _look_inside(recording: Recording, site: Site, snapshots: _Snapshots, checked: Checked) -> None:
     reader = open_reader(recording, site.analysis, threading.Event())
     if not (frame := next(frames := iter(reader), None)):
-        raise UnreadableRecording(reader.coverage.gaps[-1].cause if reader.coverage.gaps else "no frame is readable")
+        raise UnreadableRecording(reader.coverage.gaps[-1].text if reader.coverage.gaps else "no frame is readable")
     checked.fps = 1 / reader.period_s
     snapshots.take(frame, frames, recording.rotate, TURN_SOUGHT_S, checked)
     checked.notes += reader.coverage.notes
@@ -167,6 +168,6 @@ def _describe_clock(camera: Camera, recordings: list[Recording], site: Site, che
         )
     if lacks_zone(first.clock):
         checked.notes.append("set 'timezone', so that times get their offset and survive a change of the clocks")
-    unknown = Counter(each.clock for each in recordings if not each.start and (each.clock or first.start))
+    unknown = Counter(each.clock_doubt for each in recordings if not each.start and (each.clock_doubt or first.start))
     for cause, count in unknown.most_common(3):
         checked.notes.append(f"no clock for {count} of {len(recordings)}: {cause or 'the name holds no time'}")

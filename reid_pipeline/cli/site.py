@@ -190,7 +190,7 @@ def _conclude(finished: "Run", started: float) -> None:
 
 
 def summarise(finished: "Run", started: float) -> None:
-    from reid_pipeline.core.records import NOT_RECORDED
+    from reid_pipeline.core.gaps import GapKind
     from reid_pipeline.reports.coverage import summarise_cameras
     from reid_pipeline.reports.html import length_of_time, position
 
@@ -205,7 +205,7 @@ def summarise(finished: "Run", started: float) -> None:
         print(f"Figures that never move, such as posters, not counted: {len(results.stills)}")
     if possible := sum(not each.confident for each in results.links):
         print(f"Possible links to check: {possible}")
-    for gap in sorted(results.gaps, key=lambda gap: gap.kind == NOT_RECORDED)[:GAPS_LISTED]:
+    for gap in sorted(results.gaps, key=lambda gap: gap.kind is GapKind.NOT_RECORDED)[:GAPS_LISTED]:
         length = "" if gap.duration_s is None else f" for {length_of_time(gap.duration_s)}"
         print(f"Gap: {gap.recording} from {position(gap.offset_s)}{length}: {gap.cause}")
     if len(results.gaps) > GAPS_LISTED:

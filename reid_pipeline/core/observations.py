@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from reid_pipeline.core.clock_sources import ClockSource
 from reid_pipeline.core.records import Floats, Ints
 
 Stretch = tuple[float, float]
@@ -23,7 +24,8 @@ class StoredRecording:
     width: int
     height: int
     path: str
-    clock: str | None
+    clock: ClockSource | None
+    clock_doubt: str | None
     notes: list[str]
     dropped: int
     repeated: tuple[Stretch, ...] = ()

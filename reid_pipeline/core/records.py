@@ -8,6 +8,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from reid_pipeline.core.clock_sources import ClockSource
+from reid_pipeline.core.gaps import Gap
+
 Pixels = NDArray[np.uint8]
 """RGB, (height, width, 3)."""
 Floats = NDArray[np.floating]
@@ -27,8 +30,10 @@ class Recording:
     fingerprint: str
     """Of some early bytes: it tells a file that grew from one that was replaced."""
     start: datetime | None = None
-    clock: str | None = None
-    """Where `start` came from, or why there is none, in words."""
+    clock: ClockSource | None = None
+    """Where `start` came from."""
+    clock_doubt: str | None = None
+    """Why there is no `start`, in words."""
     reading: str = ""
     """The settings that change how it is decoded. When they change, it is analysed again."""
     fps: float | None = None
@@ -53,34 +58,8 @@ class Recording:
         return str(self.path).encode(errors="backslashreplace").decode()
 
 
-# How the causes of gaps begin.
-NOT_RECORDED = "not recorded"
-UNDECODED = "could not be decoded"
-SKIPPED = "skipped on request"
-ERASED = f"{SKIPPED}: erased"
-
 SEAM_S = 2.0
 """Recorders' names give whole seconds, so adjoining files can seem to overlap or lie apart by this much."""
-ZONE_UNKNOWN = ", in local time of an unknown zone"
-"""Ends the `clock` of a recording whose `start` is local time, held as if it were UTC."""
-
-
-def lacks_zone(clock: str | None) -> bool:
-    return bool(clock and clock.endswith(ZONE_UNKNOWN))
-
-
-@dataclass(frozen=True)
-class Gap:
-    """Part of a recording that was not analysed."""
-
-    offset_s: float
-    duration_s: float | None
-    """None when it lasts to an unknown end."""
-    cause: str
-
-    @property
-    def end_s(self) -> float:
-        return math.inf if self.duration_s is None else self.offset_s + self.duration_s
 
 
 @dataclass

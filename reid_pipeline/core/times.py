@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta, tzinfo
 
+from reid_pipeline.core.clock_sources import ClockSource, lacks_zone
 from reid_pipeline.core.errors import ReidError
-from reid_pipeline.core.records import lacks_zone
 
 MONTHS: tuple[str, ...] = ("january", "february", "march", "april", "may", "june")
 MONTHS += ("july", "august", "september", "october", "november", "december")
@@ -125,7 +125,7 @@ def parse_limit(value: object) -> datetime | float:
     return parse_time(text, needs_hour=False)
 
 
-def offset_into(moment: datetime, start: datetime, clock: str | None, zone: tzinfo | None) -> float:
+def offset_into(moment: datetime, start: datetime, clock: ClockSource | None, zone: tzinfo | None) -> float:
     """Seconds from a recording's start to a time that the user gave, which is in `zone` unless it names its own."""
     if lacks_zone(clock):
         moment = moment.replace(tzinfo=UTC)  # As the recording's own clock shows it.

@@ -9,7 +9,6 @@ from sqlalchemy import ColumnElement, Table, delete, exists, insert, select, tup
 
 from reid_pipeline.core.errors import ReidError
 from reid_pipeline.core.observations import Observations
-from reid_pipeline.core.records import ERASED
 from reid_pipeline.core.times import offset_into, parse_time
 from reid_pipeline.gallery import audit, schema
 from reid_pipeline.gallery.index_files import delete_path, forget_removed, index_lock
@@ -81,7 +80,9 @@ def _mark_erased(store: Store, until_s: dict[int, float]) -> None:
         covered = (gaps.c.recording == key) & (gaps.c.offset_s + gaps.c.duration_s <= end_s)
         if end_s > 0:
             store.db.execute(delete(gaps).where(covered))
-            store.db.execute(insert(gaps).values(recording=key, offset_s=0, duration_s=end_s, cause=ERASED))
+            store.db.execute(
+                insert(gaps).values(recording=key, offset_s=0, duration_s=end_s, cause="skipped on request: erased")
+            )
 
 
 def _clear_derived_files(store: Store) -> None:

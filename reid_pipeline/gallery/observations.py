@@ -7,11 +7,13 @@ import numpy as np
 from sqlalchemy import func, select, true
 
 from reid_pipeline.config.settings import Camera
+from reid_pipeline.core.clock_sources import ClockSource
 from reid_pipeline.core.geometry import unit
 from reid_pipeline.core.observations import Observations, StoredRecording
 from reid_pipeline.core.records import STEP, Floats, Ints
 from reid_pipeline.core.times import later
 from reid_pipeline.gallery import schema
+from reid_pipeline.gallery.format_1_prose import clock_source
 from reid_pipeline.gallery.store import REPEATED, Store, among
 
 
@@ -33,7 +35,7 @@ def read_recordings(store: Store, ids: set[int] | None = None) -> list[StoredRec
             row.width,
             row.height,
             row.path,
-            row.clock,
+            *clock_source(row.start, row.clock),
             row.notes,
             row.dropped,
             tuple(map(tuple, repeated.get(row.id, ()))),
@@ -42,11 +44,14 @@ def read_recordings(store: Store, ids: set[int] | None = None) -> list[StoredRec
     ]
 
 
-def read_clocks(store: Store, cameras: Collection[Camera]) -> list[tuple[int, datetime | None, str | None]]:
+def read_clocks(store: Store, cameras: Collection[Camera]) -> list[tuple[int, datetime | None, ClockSource | None]]:
     """Only the id, start and clock of these cameras' recordings, which is several times quicker."""
     table, offsets_s = schema.recordings.c, {camera.id: camera.clock_offset_s for camera in cameras}
     rows = store.db.execute(select(table.id, table.camera, table.start, table.clock).where(table.camera.in_(offsets_s)))
-    return [(key, _corrected(start, offsets_s[camera]), clock) for key, camera, start, clock in rows.all()]
+    return [
+        (key, _corrected(start, offsets_s[camera]), clock_source(start, clock)[0])
+        for key, camera, start, clock in rows.all()
+    ]
 
 
 def _corrected(start: str | None, clock_offset_s: float) -> datetime | None:

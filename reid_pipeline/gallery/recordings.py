@@ -10,11 +10,13 @@ from typing import Any
 import numpy as np
 from sqlalchemy import Row, delete, exists, select, update
 
+from reid_pipeline.core.gaps import Gap
 from reid_pipeline.core.observations import Stretch
-from reid_pipeline.core.records import STEP, Coverage, Floats, Gap
+from reid_pipeline.core.records import STEP, Coverage, Floats
 from reid_pipeline.core.stored_crop import StoredCrop
 from reid_pipeline.core.times import later
 from reid_pipeline.gallery import schema
+from reid_pipeline.gallery.format_1_prose import gap_cause
 from reid_pipeline.gallery.store import Store
 
 RecordingRow = Row[Any]
@@ -85,7 +87,7 @@ def forget_from(store: Store, key: int, offset_s: float) -> None:
 
 def read_gaps(store: Store, key: int) -> list[Gap]:
     rows = store.db.execute(select(schema.gaps).where(schema.gaps.c.recording == key))
-    return [Gap(row.offset_s, row.duration_s, row.cause) for row in rows]
+    return [Gap(row.offset_s, row.duration_s, *gap_cause(row.cause)) for row in rows]
 
 
 def gaps_within(gaps: Sequence[Gap], from_s: float, until_s: float) -> list[Gap]:
@@ -95,7 +97,7 @@ def gaps_within(gaps: Sequence[Gap], from_s: float, until_s: float) -> list[Gap]
         if from_s <= gap.offset_s < until_s and gap.end_s <= until_s:
             kept.append(gap)
         elif last_s - first_s > 1e-3:
-            kept.append(Gap(first_s, None if last_s == math.inf else last_s - first_s, gap.cause))
+            kept.append(gap.between(first_s, last_s))
     return kept
 
 

@@ -12,11 +12,14 @@ from zoneinfo import ZoneInfo
 import numpy as np
 from sqlalchemy import func, literal_column, select
 
+from reid_pipeline.core.clock_sources import ClockSource, lacks_zone
 from reid_pipeline.core.errors import ReidError
+from reid_pipeline.core.gaps import Gap, GapCause, GapKind
 from reid_pipeline.core.observations import Observations, StoredRecording
-from reid_pipeline.core.records import NOT_RECORDED, SEAM_S, SKIPPED, STEP, Gap, lacks_zone
+from reid_pipeline.core.records import SEAM_S, STEP
 from reid_pipeline.core.times import later
 from reid_pipeline.gallery import schema
+from reid_pipeline.gallery.format_1_prose import gap_cause
 from reid_pipeline.gallery.observations import read_observations, read_recordings
 from reid_pipeline.gallery.rulings import names
 from reid_pipeline.gallery.store import Store, among
@@ -51,12 +54,9 @@ class Sighting(Span):
 
 @dataclass(frozen=True)
 class Unseen(Span):
+    kind: GapKind
     cause: str
-
-    @property
-    def kind(self) -> str:
-        """One of "not recorded", "skipped on request", "could not be decoded" and "not analysed"."""
-        return self.cause.partition(":")[0]
+    """In words, beginning with the kind."""
 
 
 @dataclass(frozen=True)
@@ -134,7 +134,7 @@ class Results:
     @property
     def complete(self) -> bool:
         """Whether everything that was recorded and asked for was analysed."""
-        return all(gap.cause.startswith((NOT_RECORDED, SKIPPED)) for gap in self.gaps)
+        return all(gap.kind in (GapKind.NOT_RECORDED, GapKind.SKIPPED) for gap in self.gaps)
 
     @property
     def cameras_without_footage(self) -> list[str]:
@@ -145,7 +145,7 @@ class Results:
         return recording.start and as_shown(recording.start, recording.clock, _zone(self.settings))
 
 
-def as_shown(moment: datetime, clock: str | None, zone: tzinfo | None) -> datetime:
+def as_shown(moment: datetime, clock: ClockSource | None, zone: tzinfo | None) -> datetime:
     """In the site's zone. A local time of an unknown zone claims no offset."""
     return moment.replace(tzinfo=None) if lacks_zone(clock) else moment.astimezone(zone or moment.tzinfo)
 
@@ -215,11 +215,11 @@ def _gaps(store: Store, recordings: list[StoredRecording], zone: tzinfo | None, 
     gaps_of = defaultdict(list)
     stored = select(schema.gaps).where(among(schema.gaps.c.recording, [each.id for each in recordings]))
     for row in store.db.execute(stored.order_by(schema.gaps.c.offset_s)):
-        gaps_of[row.recording].append(Gap(row.offset_s, row.duration_s, row.cause))
+        gaps_of[row.recording].append(Gap(row.offset_s, row.duration_s, *gap_cause(row.cause)))
     if between:
         _add_gaps_between(recordings, gaps_of)
     return [
-        Unseen(*_span(recording, gap.offset_s, gap.duration_s, zone), gap.cause)
+        Unseen(*_span(recording, gap.offset_s, gap.duration_s, zone), gap.cause.kind, gap.text)
         for recording in recordings
         for gap in gaps_of[recording.id]
     ]
@@ -237,8 +237,8 @@ def _add_gaps_between(recordings: list[StoredRecording], gaps_of: dict[int, list
             earlier_start_s, earlier_length_s, earlier = latest[clock]
             hole_s = start_s - earlier_start_s - earlier_length_s
             if hole_s > SEAM_S:
-                doubt = ": unless in a file whose clock is unknown" * (recording.camera in unclocked)
-                gaps_of[earlier.id].append(Gap(earlier_length_s, hole_s, NOT_RECORDED + doubt))
+                doubt = "unless in a file whose clock is unknown" * (recording.camera in unclocked)
+                gaps_of[earlier.id].append(Gap(earlier_length_s, hole_s, GapCause.NOT_RECORDED, doubt))
             elif -math.inf < hole_s < -length_s:
                 continue  # It lies within the earlier one.
         latest[clock] = start_s, length_s, recording

@@ -4,7 +4,6 @@ import json
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -24,13 +23,13 @@ from sqlalchemy.exc import DatabaseError
 
 from reid_pipeline.config.settings import Site
 from reid_pipeline.core.errors import ReidError
-from reid_pipeline.core.records import Coverage, Floats, Gap, Pixels, Recording, Tracklet
+from reid_pipeline.core.gaps import Gap
+from reid_pipeline.core.records import Coverage, Floats, Pixels, Recording, Tracklet
 from reid_pipeline.gallery import schema
 from reid_pipeline.gallery.database import DATABASE, connected, is_read_only
 
 REPORT = "report.html"
 JPEG_QUALITY = 90
-NOT_STARTED = "not analysed: the run stopped early"
 REPEATED = "repeated"
 """The kind of recording fact that `StoredRecording.repeated` is kept in."""
 
@@ -148,7 +147,13 @@ class Store:
     def set_gaps(self, recording: int, gaps: list[Gap]) -> None:
         self.db.execute(delete(schema.gaps).where(schema.gaps.c.recording == recording))
         if gaps:
-            self.db.execute(insert(schema.gaps), [asdict(gap) | {"recording": recording} for gap in gaps])
+            self.db.execute(
+                insert(schema.gaps),
+                [
+                    {"recording": recording, "offset_s": gap.offset_s, "duration_s": gap.duration_s, "cause": gap.text}
+                    for gap in gaps
+                ],
+            )
 
 
 def embedding_row(key: int, tracklet: Tracklet) -> dict[str, Any]:
@@ -193,7 +198,8 @@ def open_store(folder: Path, write: bool = False, create: bool = False, decide: 
 
 
 def _columns(recording: Recording) -> dict[str, Any]:
-    values = {key: getattr(recording, key) for key in ("camera", "name", "size", "fingerprint", "clock", "reading")}
+    values = {key: getattr(recording, key) for key in ("camera", "name", "size", "fingerprint", "reading")}
+    values["clock"] = recording.clock or recording.clock_doubt
     return values | {"path": recording.path_text, "start": recording.start and recording.start.isoformat()}
 
 

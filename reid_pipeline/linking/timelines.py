@@ -8,9 +8,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from reid_pipeline.core.clock_sources import lacks_zone
 from reid_pipeline.core.observations import Observations
 from reid_pipeline.core.pairs import distinct, grouped, keys_of, overlapping, starting_between
-from reid_pipeline.core.records import SEAM_S, Floats, Ints, lacks_zone
+from reid_pipeline.core.records import SEAM_S, Floats, Ints
 from reid_pipeline.linking.consecutive_files import carried_on
 
 

@@ -12,10 +12,12 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
+from reid_pipeline.core.gaps import Gap, GapCause
 from reid_pipeline.core.observations import Stretch
-from reid_pipeline.core.records import Coverage, Gap, Recording
+from reid_pipeline.core.records import Coverage, Recording
 from reid_pipeline.core.times import later
 from reid_pipeline.gallery import audit
+from reid_pipeline.gallery.format_1_prose import clock_source
 from reid_pipeline.gallery.recordings import (
     CLOCK_ERROR,
     RecordingRow,
@@ -32,12 +34,12 @@ from reid_pipeline.gallery.recordings import (
     start_text,
     update_row,
 )
-from reid_pipeline.gallery.store import NOT_STARTED, REPEATED, Store
+from reid_pipeline.gallery.store import REPEATED, Store
 from reid_pipeline.pipeline.known_files import changed_files, on_stored_clocks, unchanged_files
 from reid_pipeline.pipeline.observe import Observed
 from reid_pipeline.pipeline.overlaps import CameraFootage, Holder, Shared, within, without
 from reid_pipeline.video.opening import Opening, read_opening
-from reid_pipeline.video.sampling import INTERRUPTED, LEAST_GAP_S
+from reid_pipeline.video.sampling import LEAST_GAP_S
 
 log = logging.getLogger(__name__)
 
@@ -106,7 +108,7 @@ class Intake:
 
         due = [each for each in found if each not in row_of]
         for row in rows:
-            start, clock, camera = row.start, row.clock, row.camera
+            start, clock, camera = row.start, clock_source(row.start, row.clock)[0], row.camera
             if recording := file_of.get(row.id):
                 if _is_due(store, row, recording):
                     due.append(recording)
@@ -117,7 +119,14 @@ class Intake:
                     store.set_recording_fact(OPENING, row.id, digests[row.id])
                 start, clock = start_text(recording.start, clock_errors_s.get(row.id, 0)), recording.clock
                 file = {"path": recording.path_text, "size": recording.size, "fingerprint": recording.fingerprint}
-                update_row(store, row.id, **file, start=start, clock=clock, position=positions[recording])
+                update_row(
+                    store,
+                    row.id,
+                    **file,
+                    start=start,
+                    clock=clock or recording.clock_doubt,
+                    position=positions[recording],
+                )
                 if _is_due(store, row, recording) and not self._rewind(row, recording):
                     continue
                 camera = recording.camera
@@ -146,7 +155,11 @@ class Intake:
         elif row.finished:
             kept_s = row.duration_s
         elif self._has_erasures:  # Starting over would bring erased people back.
-            unread = (gap for gap in gaps if gap.cause in (NOT_STARTED, INTERRUPTED) or gap.duration_s is None)
+            unread = (
+                gap
+                for gap in gaps
+                if gap.cause in (GapCause.NOT_STARTED, GapCause.INTERRUPTED) or gap.duration_s is None
+            )
             kept_s = min((gap.offset_s for gap in unread), default=row.duration_s)
         else:
             kept_s = store.fact(f"{KEPT_UNTIL} {row.id}", 0.0)
@@ -186,7 +199,7 @@ class Intake:
             store.set_recording_fact(REPEATED, key, store.fact(f"{REPEATED} {key}", []) + repeated)
             update_row(store, key, duration_s=repeated[-1][1])
         # Until a part is finished a gap covers it, so that even a crash loses nothing in silence.
-        waiting = [gap for part in parts for gap in gaps_within([Gap(0.0, None, NOT_STARTED)], *part)]
+        waiting = [gap for part in parts for gap in gaps_within([Gap(0.0, None, GapCause.NOT_STARTED)], *part)]
         store.set_gaps(key, (read_gaps(store, key) if kept_s else []) + waiting)
         if not parts:
             update_row(store, key, finished=True)

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from reid_pipeline.core.gaps import GapCause
 from reid_pipeline.core.records import Coverage, Recording, Tracklet
-from reid_pipeline.video.sampling import INTERRUPTED
 
 
 @dataclass(frozen=True)
@@ -23,4 +23,4 @@ class Observed:
 
     @property
     def interrupted(self) -> bool:
-        return self.coverage is not None and any(gap.cause == INTERRUPTED for gap in self.coverage.gaps)
+        return self.coverage is not None and any(gap.cause is GapCause.INTERRUPTED for gap in self.coverage.gaps)

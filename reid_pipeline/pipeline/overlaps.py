@@ -8,8 +8,10 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
 
+from reid_pipeline.core.clock_sources import ClockSource, lacks_zone
+from reid_pipeline.core.gaps import GapCause
 from reid_pipeline.core.observations import Stretch
-from reid_pipeline.core.records import ERASED, SEAM_S, Recording, lacks_zone
+from reid_pipeline.core.records import SEAM_S, Recording
 from reid_pipeline.gallery.recordings import crops_with_boxes, read_gaps, read_row
 from reid_pipeline.gallery.store import REPEATED, Store
 from reid_pipeline.pipeline.alignment import MOST_ERROR_S, Sample, align, crop_sample, view_samples
@@ -28,7 +30,7 @@ class Holder:
     name: str
     path: str
     start: datetime | None
-    clock: str | None
+    clock: ClockSource | None
     length_s: float
     digest: str | None
     source: Recording | None
@@ -136,7 +138,7 @@ class CameraFootage:
         store = self._store
         row = read_row(store, holder.id)
         # What was erased counts as held, or a second file would bring it back.
-        holes = [(gap.offset_s, gap.end_s) for gap in read_gaps(store, holder.id) if gap.cause != ERASED]
+        holes = [(gap.offset_s, gap.end_s) for gap in read_gaps(store, holder.id) if gap.cause is not GapCause.ERASED]
         # What it repeats is held by a third recording, unless that is the very one which is compared with it.
         if not (is_new and holder.source):
             holes += store.fact(f"{REPEATED} {holder.id}", [])

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
+from reid_pipeline.core.gaps import GapKind
 from reid_pipeline.core.observations import StoredRecording
-from reid_pipeline.core.records import SKIPPED
 from reid_pipeline.gallery.results import Results, Span
 from reid_pipeline.gallery.store import Store
 from reid_pipeline.reports.boxes import followed_box
@@ -48,7 +48,7 @@ def _add_recording(video: CaptionedVideo, store: Store, results: Results, record
         seen += [(sighting, str(person.id), _colour(person.id)) for sighting in filter(is_here, person.sightings)]
     starts_s, ends_s = np.array([each.steps["offset_s"][[0, -1]] for each, _, _ in seen]).reshape(-1, 2).T
     gaps = list(filter(is_here, results.gaps))
-    skipped = [gap for gap in gaps if gap.kind == SKIPPED]  # What was erased is among them.
+    skipped = [gap for gap in gaps if gap.kind is GapKind.SKIPPED]  # What was erased is among them.
     from_s = max((gap.duration_s or 0 for gap in skipped if not gap.offset_s), default=0)
     until_s = min((gap.offset_s for gap in skipped if gap.offset_s), default=recording.duration_s)
     shift_s, fps = video.end_s - from_s, results.settings["analysis"]["fps"]

@@ -55,7 +55,7 @@ def analysed_stretches(results: Results) -> Iterator[tuple[StoredRecording, floa
 def _clock(recording: StoredRecording) -> str:
     if recording.start:
         return recording.clock or "known"
-    return f"unknown: {recording.clock}" if recording.clock else "unknown"
+    return f"unknown: {recording.clock_doubt}" if recording.clock_doubt else "unknown"
 
 
 def _counted(remarks: list[str], recordings: int) -> list[str]:

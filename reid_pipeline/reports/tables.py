@@ -70,7 +70,7 @@ def write_json(results: Results, path: Path) -> None:
                 "camera": recording.camera,
                 "recording": recording.name,
                 "start": _iso(results.start_of(recording)),
-                "clock": recording.clock,
+                "clock": recording.clock or recording.clock_doubt,
                 "duration_s": round(recording.duration_s, 3),
                 "frames": recording.frames,
                 "width": recording.width,

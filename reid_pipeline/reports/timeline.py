@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 
-from reid_pipeline.core.records import NOT_RECORDED, SKIPPED
+from reid_pipeline.core.gaps import GapKind
 from reid_pipeline.gallery.results import Results, Span, timestamp
 
-_STYLES = {NOT_RECORDED: "unrecorded", SKIPPED: "skipped"}
+_STYLES = {GapKind.NOT_RECORDED: "unrecorded", GapKind.SKIPPED: "skipped"}
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from datetime import datetime
 
 import numpy as np
 
+from reid_pipeline.core.clock_sources import ClockSource
 from reid_pipeline.core.errors import ReidError
 from reid_pipeline.core.times import offset_into, parse_limit
 from reid_pipeline.gallery.index_files import Columns
@@ -59,7 +60,7 @@ class Filters:
             if not clocks:
                 raise ReidError("the clock of this footage is unknown: give times as offsets, like 90s or +1:30")
 
-        def offset_s(limit: datetime | float, start: datetime | None, clock: str | None) -> float:
+        def offset_s(limit: datetime | float, start: datetime | None, clock: ClockSource | None) -> float:
             if not isinstance(limit, datetime):
                 return limit
             assert start

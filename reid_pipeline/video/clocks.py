@@ -9,9 +9,9 @@ from pathlib import Path
 from zoneinfo import ZoneInfo
 
 from reid_pipeline.config.settings import Camera
+from reid_pipeline.core.clock_sources import ClockSource
 from reid_pipeline.core.errors import ReidError
-from reid_pipeline.core.records import ZONE_UNKNOWN
-from reid_pipeline.core.times import ZONE_HOURS, from_fields, in_zone, name_regex
+from reid_pipeline.core.times import ZONE_HOURS, from_fields, in_zone, later, name_regex
 from reid_pipeline.video.container import read_header
 from reid_pipeline.video.name_stamps import TIME
 from reid_pipeline.video.name_times import Timing, read_times
@@ -19,15 +19,15 @@ from reid_pipeline.video.name_words import PART_WORDS
 from reid_pipeline.video.named_file import grouped
 from reid_pipeline.video.names import telling_path
 
-_FROM_NAME = "the file's name"
 _PART_NUMBER = re.compile(rf"[-_. ]*(?:{'|'.join(PART_WORDS)})?[-_. ]*(?<![(\d])\d+$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Clock:
-    start: datetime | None
-    origin: str | None
-    """Where it came from, or why there is none."""
+    start: datetime | None = None
+    source: ClockSource | None = None
+    doubt: str | None = None
+    """Why there is no start."""
 
 
 def clocks_of(
@@ -46,7 +46,7 @@ def clocks_of(
     if camera.clock == "name":
         return _from_names([telling_path(path) for path in paths], Path(camera.source), zone)
     if camera.clock == "none":
-        return [Clock(None, None)] * len(paths)
+        return [Clock()] * len(paths)
     return [_from_metadata(camera, path) for path in paths]
 
 
@@ -62,13 +62,13 @@ def _end_to_end(
             f"camera '{camera.id}': 'start' is the time of one file, but {camera.source} holds {len(paths)}: "
             "if each begins where the last ended, add 'continuous: true'"
         )
-    clocks, elapsed_s = [Clock(start, "'start' in the cameras file")][: len(paths)], 0.0
+    clocks, elapsed_s = [Clock(start, ClockSource.SETTING)][: len(paths)], 0.0
     for path, length_s in zip(paths[:-1], lengths_s, strict=False):
         if not length_s:
-            return clocks + [Clock(None, f"the length of {path.name} is unknown")] * (len(paths) - len(clocks))
+            return clocks + [Clock(doubt=f"the length of {path.name} is unknown")] * (len(paths) - len(clocks))
         elapsed_s += length_s
-        moment = (start.astimezone(UTC) + timedelta(seconds=elapsed_s)).astimezone(start.tzinfo)
-        clocks.append(Clock(moment, "'start' in the cameras file, and the lengths of the files before"))
+        moment = later(start, elapsed_s)
+        clocks.append(Clock(moment, ClockSource.SETTING_AND_LENGTHS))
     return clocks
 
 
@@ -76,7 +76,7 @@ def _from_pattern(path: Path, pattern: re.Pattern[str], zone: tzinfo | None) -> 
     for found in reversed(list(pattern.finditer(path.absolute().as_posix()))):
         with suppress(ValueError):  # Digits that only look like a time.
             return _from_name(Timing("", from_fields(found.groupdict())), zone)
-    return Clock(None, "the name does not fit 'name_pattern'")
+    return Clock(doubt="the name does not fit 'name_pattern'")
 
 
 def _from_names(paths: list[Path], source: Path, zone: tzinfo | None) -> list[Clock]:
@@ -85,10 +85,10 @@ def _from_names(paths: list[Path], source: Path, zone: tzinfo | None) -> list[Cl
     folder_times = {timing.start for timing in timings if timing.of_folder}
     for index, (path, timing) in enumerate(zip(paths, timings, strict=True)):
         if timing.of_folder and len(folder_times) == 1 and not _is_time_of_recording(path, timing, source):
-            clocks[index] = Clock(None, "the time in its folder's name may be that of an export: set 'start'")
+            clocks[index] = Clock(doubt="the time in its folder's name may be that of an export: set 'start'")
     for index in _with_anothers_time(timings):
         if clocks[index].start:
-            clocks[index] = Clock(None, "several of the camera's files are named after the same time")
+            clocks[index] = Clock(doubt="several of the camera's files are named after the same time")
     return clocks
 
 
@@ -115,35 +115,35 @@ def _is_time_of_recording(path: Path, timing: Timing, source: Path) -> bool:
 
 def _from_name(timing: Timing, zone: tzinfo | None) -> Clock:
     if not (start := timing.start) or timing.doubt:
-        return Clock(None, timing.doubt)
+        return Clock(doubt=timing.doubt)
     if timing.zone_name and "/" in timing.zone_name:
         zone = ZoneInfo(timing.zone_name)
     elif timing.zone_name:
         return _in_named_zone(start, timing.zone_name, zone)
     if start.tzinfo:
-        return Clock(start, _FROM_NAME)
+        return Clock(start, ClockSource.NAME)
     if not zone:
-        return Clock(start.replace(tzinfo=UTC), _FROM_NAME + ZONE_UNKNOWN)
+        return Clock(start.replace(tzinfo=UTC), ClockSource.NAME_WITHOUT_ZONE)
     try:
-        return Clock(in_zone(start, zone, timing.summer_time), _FROM_NAME)
+        return Clock(in_zone(start, zone, timing.summer_time), ClockSource.NAME)
     except ValueError as error:
-        return Clock(None, str(error))
+        return Clock(doubt=str(error))
 
 
 def _in_named_zone(wall: datetime, name: str, zone: tzinfo | None) -> Clock:
     for fold in (0, 1):
         if (start := wall.replace(tzinfo=zone, fold=fold)).tzname() == name:
-            return Clock(start, _FROM_NAME)
+            return Clock(start, ClockSource.NAME)
     if (hours := ZONE_HOURS[name]) is None:
-        return Clock(None, f"several zones are called {name}: set the camera's 'timezone' to the one that is meant")
-    return Clock(wall.replace(tzinfo=timezone(timedelta(hours=hours))), _FROM_NAME)
+        return Clock(doubt=f"several zones are called {name}: set the camera's 'timezone' to the one that is meant")
+    return Clock(wall.replace(tzinfo=timezone(timedelta(hours=hours))), ClockSource.NAME)
 
 
 def _from_metadata(camera: Camera, path: Path) -> Clock:
     header, marks_end = read_header(path, camera.track), camera.clock == "metadata_end"
     if not header.created or (marks_end and not header.duration_s):
-        return Clock(None, "the file's metadata has no usable time")
+        return Clock(doubt="the file's metadata has no usable time")
     if marks_end:
         length = timedelta(seconds=(header.duration_s or 0) * (camera.speed or 1))
-        return Clock(header.created - length, "the file's metadata, less its length")
-    return Clock(header.created, "the file's metadata")
+        return Clock(header.created - length, ClockSource.METADATA_END)
+    return Clock(header.created, ClockSource.METADATA)

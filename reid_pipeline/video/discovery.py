@@ -57,7 +57,7 @@ def find_recordings(site: Site) -> list[Recording]:
             problems.append(f"camera '{camera.id}': no videos found in {camera.source}")
         elif not own:
             problems.append(f"camera '{camera.id}': no footage lies between --from and --until")
-        if doubts := [each.clock for each in own if each.clock and not each.start]:
+        if doubts := [each.clock_doubt for each in own if each.clock_doubt]:
             problems.append(f"camera '{camera.id}': no clock for {len(doubts)} of {len(own)} files: {doubts[0]}")
         any_footage |= any(each.path not in absent for each in own)
         recordings += own
@@ -134,7 +134,7 @@ def _recordings(camera: Camera, found: list[Footage], site: Site) -> list[Record
     clocks = dict(zip(files, clocks_of(camera, [each.first_file for each in files], zone), strict=True))
     recordings = []
     for footage in found:
-        clock = clocks.get(footage, Clock(None, None))
+        clock = clocks.get(footage, Clock())
         recordings.append(
             Recording(
                 camera.id,
@@ -142,7 +142,8 @@ def _recordings(camera: Camera, found: list[Footage], site: Site) -> list[Record
                 printable(footage.first_file.relative_to(Path(camera.source).parent).as_posix()),
                 *footage.size_and_fingerprint(),
                 clock.start,
-                clock.origin,
+                clock.source,
+                clock.doubt,
                 images=footage.images,
                 **camera.reading_settings(stated_fps(footage.path) if footage.images else None),
             )

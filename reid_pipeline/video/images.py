@@ -11,21 +11,14 @@ from statistics import median_low
 import av
 
 from reid_pipeline.config.settings import Analysis
+from reid_pipeline.core.gaps import Gap, GapCause
 from reid_pipeline.core.image_files import IMAGE_SUFFIXES, UnreadableImageError, read_image
-from reid_pipeline.core.records import NOT_RECORDED, UNDECODED, Coverage, Gap, Recording
+from reid_pipeline.core.records import Coverage, Recording
 from reid_pipeline.video.container import UnreadableRecording, refuse_huge_frames
 from reid_pipeline.video.frame import CropOutsidePicture, Frame, Framing, Scaler
 from reid_pipeline.video.name_times import read_times
 from reid_pipeline.video.names import read_names
-from reid_pipeline.video.sampling import (
-    DEFAULT_FPS,
-    INTERRUPTED,
-    assumed_rate,
-    least_gap_s,
-    misfit,
-    slot,
-    within_window,
-)
+from reid_pipeline.video.sampling import DEFAULT_FPS, assumed_rate, least_gap_s, misfit, slot, within_window
 
 SEQUENCE_INFO = "seqinfo.ini"
 LEAST_IMAGES = 10
@@ -103,10 +96,12 @@ class ImageReader:
         scaler, last_slot = None, -1
         for path, number, offset_s in zip(recording.images, self._numbers, self._offsets_s, strict=True):
             if self._stop.is_set():
-                coverage.gaps.append(Gap(coverage.duration_s, self.length_s - coverage.duration_s, INTERRUPTED))
+                coverage.gaps.append(
+                    Gap(coverage.duration_s, self.length_s - coverage.duration_s, GapCause.INTERRUPTED)
+                )
                 break
             if (hole_s := offset_s - coverage.duration_s) >= least_gap_s(self.period_s):
-                coverage.gaps.append(Gap(coverage.duration_s, hole_s, NOT_RECORDED))
+                coverage.gaps.append(Gap(coverage.duration_s, hole_s, GapCause.NOT_RECORDED))
             coverage.frames, coverage.duration_s = number, offset_s + self.period_s
             this_slot = slot(offset_s, self.period_s, self._analysis.fps)
             if this_slot == last_slot or not recording.from_s - 1e-6 <= offset_s < recording.until_s:
@@ -114,7 +109,7 @@ class ImageReader:
             try:
                 decoded = _decode(path)
             except UnreadableRecording as error:
-                self._note_lost(offset_s, f"{UNDECODED}: {path.name}: {error}")
+                self._note_lost(offset_s, f"{path.name}: {error}")
                 continue
             try:
                 scaler = scaler or Scaler(decoded, 1, self._analysis.detector_size, *Framing.of(recording))
@@ -125,12 +120,12 @@ class ImageReader:
             yield Frame(number, offset_s, decoded, scaler)
         coverage.gaps = within_window(coverage.gaps, recording, self.length_s)
 
-    def _note_lost(self, offset_s: float, cause: str) -> None:
+    def _note_lost(self, offset_s: float, detail: str) -> None:
         """A run of bad pictures is one gap, named after the first."""
         gaps, end_s = self.coverage.gaps, offset_s + self.period_s
-        if gaps and gaps[-1].cause != NOT_RECORDED and offset_s - gaps[-1].end_s < self.period_s / 2:
-            offset_s, cause = gaps[-1].offset_s, gaps.pop().cause
-        gaps.append(Gap(offset_s, end_s - offset_s, cause))
+        if gaps and gaps[-1].cause is not GapCause.NOT_RECORDED and offset_s - gaps[-1].end_s < self.period_s / 2:
+            offset_s, detail = gaps[-1].offset_s, gaps.pop().detail
+        gaps.append(Gap(offset_s, end_s - offset_s, GapCause.UNDECODED, detail))
 
 
 def _decode(path: Path) -> av.VideoFrame:

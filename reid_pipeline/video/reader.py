@@ -9,7 +9,8 @@ import av
 from av.container import InputContainer
 
 from reid_pipeline.config.settings import Analysis
-from reid_pipeline.core.records import NOT_RECORDED, UNDECODED, Coverage, Gap, Recording
+from reid_pipeline.core.gaps import Gap, GapCause
+from reid_pipeline.core.records import Coverage, Recording
 from reid_pipeline.video.container import (
     UnreadableRecording,
     claimed_duration_s,
@@ -20,18 +21,10 @@ from reid_pipeline.video.container import (
 from reid_pipeline.video.frame import CropOutsidePicture, Frame, Framing, Scaler
 from reid_pipeline.video.images import ImageReader
 from reid_pipeline.video.nvdec import FILE_CORES, Decoder, choose_decoder, on_host
-from reid_pipeline.video.sampling import (
-    DEFAULT_FPS,
-    INTERRUPTED,
-    assumed_rate,
-    least_gap_s,
-    misfit,
-    slot,
-    within_window,
-)
+from reid_pipeline.video.sampling import DEFAULT_FPS, assumed_rate, least_gap_s, misfit, slot, within_window
 from reid_pipeline.video.stamps import without_strays
 
-OTHER_TRACKS = "not analysed: the file's other video tracks, each of which needs a camera with its 'track'"
+OTHER_TRACKS = "the file's other video tracks, each of which needs a camera with its 'track'"
 # These containers stamp every packet with the time at which it is shown. In others that must be worked out.
 _STAMPED_FORMATS = {"mov", "matroska", "mpegts", "flv", "nut"}
 _RAW_FORMATS = {"h264", "hevc", "m4v", "mpegvideo", "mjpeg", "obu"}
@@ -61,7 +54,7 @@ class RecordingReader:
         try:
             container = open_recording(self._recording.path, self._recording.track)
         except UnreadableRecording as error:
-            coverage.gaps.append(Gap(0.0, None, f"{UNDECODED}: {error}"))
+            coverage.gaps.append(Gap(0.0, None, GapCause.UNDECODED, str(error)))
             return
         with container:
             self._stream = video_track(container, self._recording.track)
@@ -84,7 +77,7 @@ class RecordingReader:
                 length_s = max(length_s or 0, coverage.duration_s)
             coverage.gaps = within_window(coverage.gaps, self._recording, length_s)
             if self._recording.track is None and len(video_tracks(container)) > 1:
-                coverage.gaps.append(Gap(coverage.duration_s, None, OTHER_TRACKS))
+                coverage.gaps.append(Gap(coverage.duration_s, None, GapCause.NOT_ANALYSED, OTHER_TRACKS))
 
     def _find_rate(self, container: InputContainer) -> None:
         stream = self._stream
@@ -214,7 +207,7 @@ class RecordingReader:
             hole_s = offset_s - self.coverage.duration_s
             if hole_s >= self._least_gap_s:
                 self._note_undecoded(self.coverage.duration_s)
-                self.coverage.gaps.append(Gap(self.coverage.duration_s, hole_s, NOT_RECORDED))
+                self.coverage.gaps.append(Gap(self.coverage.duration_s, hole_s, GapCause.NOT_RECORDED))
                 self._decoded_until_s = offset_s
             self.coverage.frames += 1
             self.coverage.duration_s = offset_s + self.period_s
@@ -223,20 +216,20 @@ class RecordingReader:
     def _note_undecoded(self, until_s: float) -> None:
         lost_s = until_s - self._decoded_until_s
         if lost_s >= max(self._least_gap_s, 2 / self._fps):
-            self.coverage.gaps.append(Gap(self._decoded_until_s, lost_s, f"{UNDECODED}: damaged video"))
+            self.coverage.gaps.append(Gap(self._decoded_until_s, lost_s, GapCause.UNDECODED, "damaged video"))
 
     def _account_for_end(self, claimed_s: float | None) -> None:
         coverage = self.coverage
         self._count_frames_until(math.inf)
         missing_s = None if claimed_s is None else claimed_s - coverage.duration_s
         if self._stop.is_set():
-            coverage.gaps.append(Gap(coverage.duration_s, missing_s and max(missing_s, 0), INTERRUPTED))
+            coverage.gaps.append(Gap(coverage.duration_s, missing_s and max(missing_s, 0), GapCause.INTERRUPTED))
         elif not coverage.width and coverage.duration_s >= self._recording.from_s:
-            coverage.gaps = [Gap(0.0, claimed_s, f"{UNDECODED}: no frame is readable")]
+            coverage.gaps = [Gap(0.0, claimed_s, GapCause.UNDECODED, "no frame is readable")]
         else:
             self._note_undecoded(coverage.duration_s)
             if missing_s and missing_s >= self._least_gap_s:
-                coverage.gaps.append(Gap(coverage.duration_s, missing_s, f"{UNDECODED}: the file is cut short"))
+                coverage.gaps.append(Gap(coverage.duration_s, missing_s, GapCause.UNDECODED, "the file is cut short"))
 
     @property
     def _least_gap_s(self) -> float:

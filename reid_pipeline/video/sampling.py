@@ -2,11 +2,11 @@
 
 import math
 
-from reid_pipeline.core.records import SKIPPED, Coverage, Gap, Recording
+from reid_pipeline.core.gaps import Gap, GapCause
+from reid_pipeline.core.records import Coverage, Recording
 
 DEFAULT_FPS = 25.0
 LEAST_GAP_S = 1.0
-INTERRUPTED = "not analysed: the run was interrupted"
 
 
 def slot(offset_s: float, period_s: float, fps: float) -> int:
@@ -25,20 +25,20 @@ def assumed_rate(fps: float, origin: str) -> str:
 
 def misfit(error: Exception) -> Coverage:
     """Of a recording that the camera's settings do not fit."""
-    return Coverage(gaps=[Gap(0.0, None, f"not analysed: {error}")])
+    return Coverage(gaps=[Gap(0.0, None, GapCause.NOT_ANALYSED, str(error))])
 
 
 def within_window(gaps: list[Gap], recording: Recording, length_s: float | None) -> list[Gap]:
     """What lies outside the part that was asked for is skipped, whatever else is wrong with it."""
     from_s, until_s = recording.from_s, recording.until_s
     end_s = math.inf if length_s is None else length_s
-    kept = [Gap(0.0, min(from_s, end_s), SKIPPED)] if from_s else []
+    kept = [Gap(0.0, min(from_s, end_s), GapCause.SKIPPED)] if from_s else []
     for gap in gaps:
         first_s, last_s = max(gap.offset_s, from_s), min(gap.end_s, until_s)
         if from_s <= gap.offset_s and gap.end_s <= until_s:
             kept.append(gap)
         elif first_s < last_s:
-            kept.append(Gap(first_s, None if gap.duration_s is None else last_s - first_s, gap.cause))
+            kept.append(Gap(first_s, None if gap.duration_s is None else last_s - first_s, gap.cause, gap.detail))
     if until_s < end_s - 1e-3:
-        kept.append(Gap(until_s, None if length_s is None else length_s - until_s, SKIPPED))
+        kept.append(Gap(until_s, None if length_s is None else length_s - until_s, GapCause.SKIPPED))
     return kept

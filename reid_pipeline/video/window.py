@@ -5,8 +5,9 @@ from dataclasses import replace
 from datetime import datetime, tzinfo
 
 from reid_pipeline.config.settings import Analysis
+from reid_pipeline.core.clock_sources import lacks_zone
 from reid_pipeline.core.errors import ReidError
-from reid_pipeline.core.records import Recording, lacks_zone
+from reid_pipeline.core.records import Recording
 from reid_pipeline.core.times import offset_into
 from reid_pipeline.video.container import read_header
 

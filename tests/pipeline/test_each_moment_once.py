@@ -12,7 +12,8 @@ from sqlalchemy import delete
 
 import reid_pipeline
 from reid_pipeline.config.settings import Site
-from reid_pipeline.core.records import UNDECODED, Coverage, Gap, Recording
+from reid_pipeline.core.gaps import Gap, GapCause
+from reid_pipeline.core.records import Coverage, Recording
 from reid_pipeline.gallery import decisions, schema
 from reid_pipeline.gallery.recordings import read_gaps, read_rows
 from reid_pipeline.gallery.store import open_store
@@ -98,7 +99,10 @@ def test_an_end_with_no_new_frame_is_no_gap(tmp_path):
     file = Recording("door", tmp_path / "x.ts", "x.ts", 1, "f")
     with open_store(tmp_path / "run", create=True) as store:
         store.set_site(Site(cameras=[{"id": "door", "source": tmp_path}]))
-        for size, coverage in ((1, Coverage(50, 5, 320, 160)), (2, Coverage(50, 5, gaps=[Gap(0, 5.04, UNDECODED)]))):
+        for size, coverage in (
+            (1, Coverage(50, 5, 320, 160)),
+            (2, Coverage(50, 5, gaps=[Gap(0, 5.04, GapCause.UNDECODED)])),
+        ):
             intake = Intake(store, [replace(file, size=size)])
             [part] = intake.unfinished
             intake.keep(Observed(part, 5, [], coverage, last=True))

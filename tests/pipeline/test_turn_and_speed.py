@@ -215,7 +215,7 @@ def test_a_live_camera_is_cropped_and_turned_from_when_that_is_known(detector, m
 
 def test_a_live_camera_that_its_crop_does_not_fit_is_down(detector, monkeypatch):
     [outage] = live_news(monkeypatch, detector, WALK, crop=(0, 0, 640, 360))
-    assert "reaches outside the picture of 320x160" in outage.gaps[0].cause
+    assert "reaches outside the picture of 320x160" in outage.gaps[0].text
 
 
 @pytest.mark.parametrize("speed", [None, 25])

@@ -40,13 +40,13 @@ def test_it_reads_as_the_clean_file(folder, name):
 def test_what_is_missing_is_a_gap(folder, name, cause, span):
     frames, coverage = read(folder / name)
     [gap] = coverage.gaps
-    assert cause in gap.cause and (gap.offset_s, gap.end_s) == pytest.approx(span, abs=0.4)
+    assert cause in gap.text and (gap.offset_s, gap.end_s) == pytest.approx(span, abs=0.4)
     clean = read(folder / "clean.mp4")[0]
     assert_same_pictures(frames[:10], clean[:10])
 
 
 def test_the_others(folder):
-    assert "index is missing" in read(folder / "nomoov.mp4")[1].gaps[0].cause
+    assert "index is missing" in read(folder / "nomoov.mp4")[1].gaps[0].text
     edited = read(folder / "editlist.mp4")[1]
     assert edited.gaps == [] and edited.duration_s == pytest.approx(6.5, abs=0.05)
     first = read(folder / "hevc_nokey.ts")[0][0]

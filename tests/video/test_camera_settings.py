@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from reid_pipeline import ReidError
 from reid_pipeline.config.settings import Site
 from reid_pipeline.config.yaml_file import load_config
-from reid_pipeline.core.records import NOT_RECORDED
+from reid_pipeline.core.gaps import GapCause
 from reid_pipeline.video.container import read_header
 from reid_pipeline.video.frame import Frame, Scaler
 from tests.staging import write_video
@@ -34,9 +34,9 @@ def test_each_track_is_read_to_its_own_end(tmp_path, name):
     for track, expected in ((1, (60, 96)), (2, (20, 160))):
         _, coverage = read(tmp_path / name, track=track)
         assert (coverage.frames, coverage.width, coverage.gaps) == (*expected, [])
-    assert "other video tracks" in read(tmp_path / name)[1].gaps[0].cause
+    assert "other video tracks" in read(tmp_path / name)[1].gaps[0].text
     frames, coverage = read(tmp_path / name, track=3)
-    assert not frames and "'track' is 3, but it has only 2 video tracks" in coverage.gaps[0].cause
+    assert not frames and "'track' is 3, but it has only 2 video tracks" in coverage.gaps[0].text
 
 
 @needs_ffmpeg
@@ -68,7 +68,7 @@ def test_a_frame_is_cropped_and_then_turned_clockwise(crop, rotate):
 
 def test_a_crop_outside_the_picture_is_named(tmp_path):
     frames, coverage = read(write_video(tmp_path / "a.mp4", ramp(5)), crop=(0, 32, 96, 65))
-    assert not frames and "'crop' [0, 32, 96, 65] reaches outside the picture of 96x64" in coverage.gaps[0].cause
+    assert not frames and "'crop' [0, 32, 96, 65] reaches outside the picture of 96x64" in coverage.gaps[0].text
 
 
 def test_speed_gives_real_times_to_frames_gaps_and_limits(tmp_path):
@@ -76,7 +76,7 @@ def test_speed_gives_real_times_to_frames_gaps_and_limits(tmp_path):
     frames, coverage = read(path, speed=25)
     assert [frame.offset_s for frame in frames[:60]] == pytest.approx(np.arange(60) * 2.5)
     assert [(gap.offset_s, gap.duration_s, gap.cause) for gap in coverage.gaps] == [
-        (pytest.approx(150), pytest.approx(25), NOT_RECORDED)
+        (pytest.approx(150), pytest.approx(25), GapCause.NOT_RECORDED)
     ]
     part, _ = read(path, speed=25, from_s=125, until_s=130)
     assert [(frame.number, round(frame.offset_s, 3)) for frame in part] == [(51, 125), (52, 127.5)]

@@ -29,7 +29,7 @@ def test_missing_and_broken_pictures_are_gaps(tmp_path):
     for number in (5, 6):
         (folder / f"f{number}.png").write_text("junk")
     _, coverage = read(*find_recordings(site_from_folder(folder)))
-    assert [(round(gap.offset_s, 2), round(gap.end_s, 2), gap.cause) for gap in coverage.gaps] == [
+    assert [(round(gap.offset_s, 2), round(gap.end_s, 2), gap.text) for gap in coverage.gaps] == [
         (0.2, 0.28, "could not be decoded: f5.png: not a picture"),
         (1, 3, "not recorded"),
     ]
@@ -55,4 +55,4 @@ def test_pictures_are_cropped_turned_and_timed_as_their_camera_says(tmp_path):
     frames, coverage = read(*find_recordings(Site(cameras=[camera])))
     assert frames[0].size == (16, 32) and coverage.duration_s == pytest.approx(20)
     frames, coverage = read(*find_recordings(Site(cameras=[camera | {"crop": [0, 0, 9000, 16]}])))
-    assert not frames and "crop" in coverage.gaps[0].cause
+    assert not frames and "crop" in coverage.gaps[0].text

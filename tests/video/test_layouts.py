@@ -419,7 +419,7 @@ def test_a_layout_gives_its_cameras_and_clocks(tmp_path, layout):
             assert found[name].start, name
             assert found[name].start.astimezone(UTC) == moment.replace(tzinfo=moment.tzinfo or ZONE).astimezone(UTC)
         else:
-            assert not found[name].start and start in (found[name].clock or "-"), name
+            assert not found[name].start and start in (found[name].clock_doubt or "-"), name
     assert len(recordings) == len(found)
     assert found_in(cameras=reid_pipeline.init(folder, tmp_path / "cams.yaml"))[1] == recordings
 

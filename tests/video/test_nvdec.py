@@ -39,7 +39,7 @@ def film(path, encoder="libx264", pixels="yuv420p"):
 
 
 def read(path):
-    reader = RecordingReader(Recording("a", path, path.name, 0, "", None, ""), Analysis(), threading.Event())
+    reader = RecordingReader(Recording("a", path, path.name, 0, ""), Analysis(), threading.Event())
     return [(frame.number, frame.full.tobytes(), frame.thumbnail().tobytes()) for frame in reader], reader.coverage
 
 

@@ -25,7 +25,7 @@ def test_a_hole_is_a_gap_and_keeps_later_times(tmp_path):
     times = [index / 10 + 3 * (index >= 20) for index in range(40)]
     frames, coverage = read(write_video(tmp_path / "a.mp4", ramp(40), times=times))
     [gap] = coverage.gaps
-    assert (gap.offset_s, gap.duration_s, gap.cause) == (pytest.approx(2), pytest.approx(3), "not recorded")
+    assert (gap.offset_s, gap.duration_s, gap.text) == (pytest.approx(2), pytest.approx(3), "not recorded")
     assert (frames[10].number, frames[10].offset_s) == (21, pytest.approx(5))
 
 
@@ -35,7 +35,7 @@ def test_a_cut_file_gives_its_start_and_reports_the_rest(tmp_path):
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
     frames, coverage = read(path)
     [gap] = coverage.gaps
-    assert len(frames) > 15 and "cut short" in gap.cause
+    assert len(frames) > 15 and "cut short" in gap.text
     assert gap.offset_s == pytest.approx(4, abs=0.6) and gap.offset_s + gap.duration_s == pytest.approx(8)
 
 
@@ -43,14 +43,14 @@ def test_a_cut_file_gives_its_start_and_reports_the_rest(tmp_path):
 def test_a_broken_file_is_a_gap_with_its_cause(tmp_path, content, cause):
     (tmp_path / "a.mp4").write_bytes(content)
     frames, coverage = read(tmp_path / "a.mp4")
-    assert not frames and cause in coverage.gaps[0].cause
+    assert not frames and cause in coverage.gaps[0].text
 
 
 def test_a_playlist_opens_nothing_else(tmp_path):
     write_video(tmp_path / "other.ts", ramp(10))
     (tmp_path / "a.mp4").write_text("ffconcat version 1.0\nfile other.ts\n")
     frames, coverage = read(tmp_path / "a.mp4")
-    assert not frames and "not a video" in coverage.gaps[0].cause
+    assert not frames and "not a video" in coverage.gaps[0].text
 
 
 def test_frames_are_never_enlarged_for_the_detector():
@@ -64,7 +64,7 @@ def test_a_part_is_read_without_decoding_the_rest(tmp_path, monkeypatch, suffix)
     frames, coverage = read(path, from_s=7, until_s=8)
     assert [frame.number for frame in frames] == [71, 73, 75, 77, 79]
     assert [frame.image.mean() for frame in frames] == pytest.approx([140, 144, 148, 152, 156], abs=2.5)
-    assert [(gap.offset_s, gap.cause) for gap in coverage.gaps] == [
+    assert [(gap.offset_s, gap.text) for gap in coverage.gaps] == [
         (0, "skipped on request"),
         (8, "skipped on request"),
     ]
@@ -88,14 +88,14 @@ def test_half_width_footage_gets_advice_and_aspect_widens_it(tmp_path):
 def test_frames_past_the_limit_are_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(container, "MAX_PIXELS", 1000)
     frames, coverage = read(write_video(tmp_path / "a.mp4", ramp(2)))
-    assert not frames and "96x64 are past the limit" in coverage.gaps[0].cause
+    assert not frames and "96x64 are past the limit" in coverage.gaps[0].text
 
 
 def test_an_hls_playlist_opens_nothing_else(tmp_path):
     write_video(tmp_path / "other.ts", ramp(10))
     (tmp_path / "a.m3u8").write_text("#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:1,\nother.ts\n#EXT-X-ENDLIST\n")
     frames, coverage = read(tmp_path / "a.m3u8")
-    assert not frames and "not a video" in coverage.gaps[0].cause
+    assert not frames and "not a video" in coverage.gaps[0].text
 
 
 def test_one_damaged_stamp_moves_nothing(tmp_path):

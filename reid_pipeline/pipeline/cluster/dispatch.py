@@ -13,7 +13,8 @@ from typing import TypeVar
 from reid_pipeline.config.settings import Camera
 from reid_pipeline.config.stream_address import StreamAddress
 from reid_pipeline.core.errors import ReidError
-from reid_pipeline.core.records import Coverage, Gap, Recording
+from reid_pipeline.core.gaps import Gap, GapCause
+from reid_pipeline.core.records import Coverage, Recording
 from reid_pipeline.pipeline.cluster.jobs import CameraJob, FileJob
 from reid_pipeline.pipeline.cluster.pool import Pool, Slot
 from reid_pipeline.pipeline.cluster.worker import OUTBOX_DEPTH, CameraOrder, Ended, FileOrder, Picture, Stalled
@@ -25,7 +26,7 @@ from reid_pipeline.pipeline.workers import in_threads
 log = logging.getLogger(__name__)
 
 MOST_LOSSES = 3
-GIVEN_UP = f"not analysed: its worker was lost or hung {MOST_LOSSES} times"
+GIVEN_UP = f"its worker was lost or hung {MOST_LOSSES} times"
 LOST, MOVED, UNPLACED = "its worker was lost", "it was moved to a less busy worker", "it had no worker"
 
 Job = FileJob | CameraJob
@@ -145,7 +146,13 @@ class Dispatcher:
         if job.losses < MOST_LOSSES:
             self._files.appendleft(job)
         else:
-            yield Observed(job.order.recording, 0.0, [], Coverage(gaps=[Gap(0.0, None, GIVEN_UP)]), last=True)
+            yield Observed(
+                job.order.recording,
+                0.0,
+                [],
+                Coverage(gaps=[Gap(0.0, None, GapCause.NOT_ANALYSED, GIVEN_UP)]),
+                last=True,
+            )
 
     def _take_back(self, job: CameraJob, cause: str) -> Iterator[Observed]:
         self._cameras.append(job)

@@ -12,7 +12,9 @@ import numpy as np
 
 from reid_pipeline.config.settings import Analysis, Camera
 from reid_pipeline.config.stream_address import StreamAddress
-from reid_pipeline.core.records import NOBODY, NOT_RECORDED, Coverage, Detections, Gap, Recording, Tracklet
+from reid_pipeline.core.clock_sources import ClockSource
+from reid_pipeline.core.gaps import Gap, GapCause
+from reid_pipeline.core.records import NOBODY, Coverage, Detections, Recording, Tracklet
 from reid_pipeline.detectors.base import Detector
 from reid_pipeline.pipeline.live.watcher import MOST_WAITING_S, Stretch, Watcher
 from reid_pipeline.pipeline.motion_gate import GatedDetector
@@ -30,8 +32,9 @@ FRAMES_AT_ONCE = 2
 IDLE_NEWS_S = 1.0
 PLACES_TO_TURN = 8
 """Fewer than for a file, since what has passed cannot be analysed again."""
-UNSTORED = "not analysed: people who were still in view had not been stored"
-TOO_SLOW = "not analysed: frames came faster than this machine could analyse them"
+UNSTORED = "people who were still in view had not been stored"
+TOO_SLOW = "frames came faster than this machine could analyse them"
+NO_FRAMES = "the camera sent no frames"
 
 Show = Callable[[str, Frame], None]
 
@@ -73,12 +76,12 @@ def warm_up(embedder: Embedder) -> None:
 def recording_of(camera: Camera, stretch: Stretch) -> Recording:
     start = datetime.fromtimestamp(stretch.start_s, UTC)
     name = f"{'outage' if stretch.outage else 'live'} {start.isoformat(timespec='milliseconds')}"
-    return Recording(camera.id, Path(), name, 0, "", start, "this machine's clock")
+    return Recording(camera.id, Path(), name, 0, "", start, ClockSource.MACHINE)
 
 
 def outage_news(recording: Recording, stretch: Stretch) -> Observed:
     end_s = stretch.end_s
-    gap = Gap(0.0, (end_s or time.time()) - stretch.start_s, f"{NOT_RECORDED}: {stretch.outage}")
+    gap = Gap(0.0, (end_s or time.time()) - stretch.start_s, GapCause.NOT_RECORDED, stretch.outage or "")
     return Observed(recording, 0.0, [], Coverage(gaps=[gap]), live=True, last=end_s is not None)
 
 
@@ -146,7 +149,9 @@ class _Ledger:
             self._reach(frame.offset_s, frame.number)
         # Stands only until the next news, or for good if the run is killed.
         unstored = (
-            [] if open_since_s is None else [Gap(open_since_s, self._coverage.duration_s - open_since_s, UNSTORED)]
+            []
+            if open_since_s is None
+            else [Gap(open_since_s, self._coverage.duration_s - open_since_s, GapCause.NOT_ANALYSED, UNSTORED)]
         )
         return replace(self._coverage, gaps=self._coverage.gaps + unstored)
 
@@ -159,7 +164,7 @@ class _Ledger:
         coverage, stretch = self._coverage, self._stretch
         if (hole_s := offset_s - coverage.duration_s) > self._least_gap_s:
             sent = frames - coverage.frames > hole_s
-            cause = TOO_SLOW if sent else f"{NOT_RECORDED}: the camera sent no frames"
-            coverage.gaps.append(Gap(coverage.duration_s, hole_s, cause))
+            cause, detail = (GapCause.NOT_ANALYSED, TOO_SLOW) if sent else (GapCause.NOT_RECORDED, NO_FRAMES)
+            coverage.gaps.append(Gap(coverage.duration_s, hole_s, cause, detail))
         coverage.duration_s, coverage.frames = max(offset_s, coverage.duration_s), frames
         coverage.dropped = max(coverage.dropped, stretch.due - len(stretch.waiting) - self._analysed)

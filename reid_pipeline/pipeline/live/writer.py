@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TextIO
 
-from reid_pipeline.core.records import NOT_RECORDED, Coverage, Recording
+from reid_pipeline.core.records import Coverage, Recording
 from reid_pipeline.core.times import later
 from reid_pipeline.gallery.erasing import expire
 from reid_pipeline.gallery.relinking import Changes, Opinion, adopt, form_opinion
@@ -63,7 +63,7 @@ class LiveWriter:
         assert coverage is not None and recording.start is not None
         if recording not in self._open:
             self._open[recording] = _Open(self._store.add_live_recording(recording), Coverage())
-            self._tell_state(recording.camera, None if coverage.frames else coverage.gaps[0].cause)
+            self._tell_state(recording.camera, None if coverage.frames else coverage.gaps[0].detail)
         entry = self._open.pop(recording) if news.last else self._open[recording]
         for tracklet in news.tracklets:
             key = self._store.add_tracklet(entry.id, tracklet)
@@ -138,10 +138,9 @@ class LiveWriter:
         was_up, self._is_up[camera] = self._is_up.get(camera), fault is None
         self._health.up.labels(camera).set(fault is None)
         if fault is not None:
-            cause = fault.removeprefix(f"{NOT_RECORDED}: ")
             self._health.outages.labels(camera).inc(was_up is not False)
-            log.warning("%s is down: %s. Trying again.", camera, cause)
-            self.tell("camera_down", camera=camera, cause=cause)
+            log.warning("%s is down: %s. Trying again.", camera, fault)
+            self.tell("camera_down", camera=camera, cause=fault)
         elif not was_up:
             log.info("%s is up.", camera)
             self.tell("camera_up", camera=camera)
