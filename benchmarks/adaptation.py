@@ -1,4 +1,3 @@
-#!/usr/bin/env python3
 """Measure what `adapt` gains or costs, on labelled scenes: folders of <camera>.mp4 with <camera>.gt.txt.
 
 halves SCENE         adapt on the first half; cross-camera mAP and IDF1 on the second
@@ -8,13 +7,14 @@ same SCENE...        adapt on each scene; IDF1 on it, before and after
 Footage, runs and weights are kept in --work, and what is there is used again.
 """
 
-import argparse
 import time
 from pathlib import Path
 
 import reid_pipeline
-from benchmarks.harder_scenes import View, tinted, write
+from benchmarks.arguments import new_parser, run_script
+from benchmarks.footage import View, scene_of_views, tinted
 from benchmarks.scene_retrieval import scene_trials
+from benchmarks.scenes import people_in, videos
 from reid_pipeline.learning.adaptation.run import Declined
 from reid_pipeline.reid.evaluation.scoring import score_embedder
 
@@ -25,7 +25,7 @@ class Study:
 
     def halves(self, scene: Path) -> None:
         first, second = (
-            self._made(f"{scene.name}-{name}", [View(video, part=part) for video in sorted(scene.glob("*.mp4"))])
+            self._made(f"{scene.name}-{name}", [View(video, part=part) for video in videos(scene)])
             for name, part in (("first", (0, 0.5)), ("second", (0.5, 1)))
         )
         for weights in (None, *self._adapted(first)):
@@ -34,7 +34,7 @@ class Study:
             self._score(second, weights)
 
     def tinted(self, scene: Path, other: Path) -> None:
-        if shared := _people(scene) & _people(other):
+        if shared := people_in(scene) & people_in(other):
             raise SystemExit(f"{len(shared)} people are in both scenes")
         learnt, tested = (self._made(f"{each.name}-tinted", tinted(each)) for each in (scene, other))
         self._score(other, None)
@@ -47,8 +47,7 @@ class Study:
                 self._score(scene, weights)
 
     def _made(self, name: str, views: list[View]) -> Path:
-        write(self._work / name, views)
-        return self._work / name
+        return scene_of_views(self._work / name, views)
 
     def _run(self, scene: Path, weights: Path | None) -> Path:
         out = self._work / "runs" / f"{scene.name} {weights.stem if weights else 'default'}"
@@ -70,20 +69,18 @@ class Study:
         print(run.name, vars(reid_pipeline.score(run, scene)), flush=True)
 
 
-def _people(scene: Path) -> set[str]:
-    return {row.split(",")[1] for labels in scene.glob("*.gt.txt") for row in labels.read_text().split()}
-
-
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = new_parser(__doc__)
     parser.add_argument("study", choices=["halves", "tinted", "same"])
     parser.add_argument("scenes", type=Path, nargs="+")
     parser.add_argument("--work", type=Path, required=True)
     parser.add_argument("--detector")
     parser.add_argument("--minutes", type=float, default=10)
     arguments = parser.parse_args()
+    if (expected := {"halves": 1, "tinted": 2}.get(arguments.study)) not in (None, len(arguments.scenes)):
+        parser.error(f"{arguments.study} takes {expected} of the scenes, not {len(arguments.scenes)}")
     getattr(Study(arguments.work, arguments.detector, arguments.minutes), arguments.study)(*arguments.scenes)
 
 
 if __name__ == "__main__":
-    main()
+    run_script(main)

@@ -1,4 +1,3 @@
-#!/usr/bin/env python3
 """Measure the review queue as an annotation tool: answer its questions from a scene's labels, and count them.
 
 Each answer is about the two sightings shown, and goes through the product's own decisions. An unlabelled bystander is
@@ -6,11 +5,8 @@ nobody's match. Whenever the queue is empty, "Look further" is pressed, until th
 from the same queue, so it is spared implied questions too. RUN itself is not changed.
 """
 
-import argparse
 import random
-import shutil
 import statistics
-import tempfile
 from bisect import bisect_left
 from collections import Counter
 from contextlib import suppress
@@ -19,11 +15,14 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.link_accuracy import LEAST_IOU, table, true_person
+from benchmarks.arguments import new_parser, run_script
+from benchmarks.run_copies import open_copy
+from benchmarks.scenes import LEAST_IOU, true_person
+from benchmarks.tables import print_table
 from reid_pipeline.core.errors import ReidError
 from reid_pipeline.gallery import decisions
 from reid_pipeline.gallery.results import Sighting, read_results
-from reid_pipeline.gallery.store import Store, open_store
+from reid_pipeline.gallery.store import Store
 from reid_pipeline.reports.tables import mot_tables
 from reid_pipeline.review.queue import Queue, look_further
 from reid_pipeline.scoring.labels import read_labels
@@ -36,11 +35,11 @@ Tables = dict[str, np.ndarray]
 class Labels:
     def __init__(self, truth: Tables) -> None:
         self._truth = truth
-        self._known: dict[tuple[int, ...], float | None] = {}
+        self._known: dict[tuple[int, ...], int | None] = {}
 
-    def who(self, sighting: Sighting) -> float | None:
+    def who(self, sighting: Sighting) -> int | None:
         if sighting.tracklets not in self._known:
-            self._known[sighting.tracklets] = true_person(sighting, self._truth[sighting.camera])
+            self._known[sighting.tracklets] = true_person(sighting.steps, self._truth[sighting.camera])
         return self._known[sighting.tracklets]
 
     def score(self, found: Tables) -> tuple[float, float]:
@@ -76,9 +75,9 @@ class Sitting:
 
 def ceiling(store: Store, labels: Labels) -> tuple[float, float]:
     """The scores after merging all people who are mostly one, whether or not the queue would ask about them."""
-    leader: dict[float | None, int] = {}
+    leader: dict[int | None, int] = {}
     for person in sorted(read_results(store).people, key=lambda each: -sum(len(s.steps) for s in each.sightings)):
-        votes = Counter[float | None]()
+        votes = Counter[int | None]()
         for sighting in person.sightings:
             votes[labels.who(sighting)] += len(sighting.steps)
         who = votes.most_common(1)[0][0]
@@ -96,16 +95,13 @@ def take_back(store: Store) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = new_parser(__doc__)
     parser.add_argument("run", type=Path, metavar="RUN")
     parser.add_argument("scene", type=Path, metavar="SCENE", help="The folder of <camera>.gt.txt.")
     parser.add_argument("--seeds", type=int, default=5, help="How many random orders.")
     parser.add_argument("--further-first", action="store_true", help="Also look further before the first question.")
     arguments = parser.parse_args()
-    with (
-        tempfile.TemporaryDirectory() as scratch,
-        open_store(shutil.copytree(arguments.run, Path(scratch) / "run"), write=True) as store,
-    ):
+    with open_copy(arguments.run) as store:
         labels = Labels(read_labels(arguments.scene, read_results(store).cameras))
         best = ceiling(store, labels)
         ordered = Sitting(store, labels, arguments.further_first)
@@ -114,7 +110,7 @@ def main() -> None:
         ]
     before, after = ordered.scores(0), ordered.scores(ordered.matches)
     stages = [["no answers", *before], [f"all {ordered.questions} answers, {ordered.matches} of them same", *after]]
-    table(["", "link precision", "link recall"], [*stages, ["ceiling", *best]])
+    print_table(["", "link precision", "link recall"], [*stages, ["ceiling", *best]])
     rows = []
     nearly_all = round(before[1] + 0.9 * (after[1] - before[1]), 1)
     for goal, recall in ((f"{TARGET}", TARGET), (f"{nearly_all}, nine tenths of the gain", nearly_all)):
@@ -122,8 +118,8 @@ def main() -> None:
         reached = [count for count in needed if count is not None]
         mean = round(statistics.mean(reached), 1) if reached and reached == needed else None
         rows.append([goal, ordered.needs(recall), mean, needed])
-    table(["questions until recall is", "queue", "random, mean", "random, each"], rows)
+    print_table(["questions until recall is", "queue", "random, mean", "random, each"], rows)
 
 
 if __name__ == "__main__":
-    main()
+    run_script(main)

@@ -1,82 +1,46 @@
-#!/usr/bin/env python3
-"""Make harder scenes out of labelled ones: other light, other clocks, other halves, unrelated cameras.
+"""Make harder scenes in OUT from labelled ones: other light, other clocks, other halves and unrelated cameras."""
 
-A scene is a folder of <camera>.mp4 with <camera>.gt.txt in MOTChallenge format. Needs the ffmpeg command.
-"""
-
-import argparse
-import subprocess
-from dataclasses import dataclass
 from pathlib import Path
 
-import av
-import numpy as np
+from benchmarks.arguments import new_parser, run_script
+from benchmarks.footage import BLUE_AND_SOFT, DIM_AND_YELLOW, SHRINK, View, scene_of_views, tinted
+from benchmarks.scenes import videos
+from reid_pipeline.core.errors import ReidError
 
-LOOKS = (
-    "colorchannelmixer=rr=0.75:gg=0.6:bb=0.45",  # Dim and yellow.
-    "colorchannelmixer=rr=0.8:gg=0.95:bb=1.2,gblur=sigma=1.2",  # Blue and soft.
-    "eq=gamma=0.7:saturation=0.6",  # Dark and pale.
-)
-SHRINK = 0.6
 CLOCK_SHIFT_S = 7.3
+IDS_PER_VIDEO = 10_000
 
 
-@dataclass(frozen=True)
-class View:
-    video: Path
-    look: str = "null"
-    zoom: float = 1.0
-    part: tuple[float, float] = (0.0, 1.0)
-    """Shares of the video's length."""
-    skip_s: float = 0.0
-    id_offset: int = 0
-
-
-def write(folder: Path, views: list[View]) -> None:
-    if folder.exists():
-        return
-    folder.mkdir(parents=True)
-    for number, view in enumerate(views):
-        with av.open(str(view.video)) as container:
-            frames, fps = container.streams.video[0].frames, float(container.streams.video[0].average_rate or 25)
-        first, last = round(view.part[0] * frames + view.skip_s * fps), round(view.part[1] * frames)
-        target = folder / f"c{number}.mp4"
-        if view == View(view.video, id_offset=view.id_offset):
-            target.symlink_to(view.video.resolve())
-        else:
-            size = f"scale=trunc(iw*{view.zoom}/2)*2:trunc(ih*{view.zoom}/2)*2"
-            filters = f"trim=start_frame={first}:end_frame={last},setpts=PTS-STARTPTS,{view.look},{size},setsar=1"
-            encoding = ["-crf", "20", "-preset", "veryfast", "-pix_fmt", "yuv420p"]
-            subprocess.run(["ffmpeg", "-v", "error", "-i", view.video, "-vf", filters, *encoding, target], check=True)
-        labels = np.loadtxt(view.video.with_suffix(".gt.txt"), delimiter=",", usecols=range(6), ndmin=2)
-        labels = labels[(labels[:, 0] > first) & (labels[:, 0] <= last)]
-        labels = (labels + np.array([-first, view.id_offset, 0, 0, 0, 0])) * [1, 1, *[view.zoom] * 4]
-        np.savetxt(target.with_suffix(".gt.txt"), labels, fmt="%d,%d,%.1f,%.1f,%.1f,%.1f,1,-1,-1,-1")
-
-
-def tinted(network: Path) -> list[View]:
-    """Every other camera gets a look of its own."""
-    cameras = enumerate(sorted(network.glob("*.mp4")))
-    return [View(video) if n % 2 else View(video, LOOKS[n // 2 % 3], SHRINK if n == 0 else 1) for n, video in cameras]
+def spoiled_pairs(scene: Path) -> dict[str, list[View]]:
+    if len(cameras := videos(scene)) != 2:
+        raise ReidError(f"{scene} should have two cameras, not {len(cameras)}")
+    first, second = cameras
+    return {
+        f"{scene.name}-dim": [View(first), View(second, DIM_AND_YELLOW, SHRINK)],
+        f"{scene.name}-soft": [View(first, BLUE_AND_SOFT, SHRINK), View(second)],
+        f"{scene.name}-shifted": [View(first), View(second, skip_s=CLOCK_SHIFT_S)],
+        f"{scene.name}-halves": [View(first, part=(0, 0.5)), View(second, part=(0.5, 1))],
+        f"{scene.name}-other-halves": [View(first, part=(0.5, 1)), View(second, part=(0, 0.5))],
+    }
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("out", type=Path)
-    parser.add_argument("--overlapping", type=Path, required=True, help="a scene of two synchronised cameras")
-    parser.add_argument("--network", type=Path, required=True, help="a scene of cameras with separate views")
-    parser.add_argument("--unrelated", type=Path, nargs="+", required=True, help="videos that share nobody")
+    parser = new_parser(__doc__)
+    parser.add_argument("out", type=Path, metavar="OUT")
+    parser.add_argument("--overlapping", type=Path, help="a scene of two synchronised cameras")
+    parser.add_argument("--network", type=Path, help="a scene of cameras with separate views")
+    parser.add_argument("--unrelated", type=Path, nargs="+", help="labelled videos that share nobody")
     arguments = parser.parse_args()
-    out, name = arguments.out, arguments.overlapping.name
-    first, second = sorted(arguments.overlapping.glob("*.mp4"))
-    write(out / f"{name}-dim", [View(first), View(second, LOOKS[0], SHRINK)])
-    write(out / f"{name}-soft", [View(first, LOOKS[1], SHRINK), View(second)])
-    write(out / f"{name}-shifted", [View(first), View(second, skip_s=CLOCK_SHIFT_S)])
-    write(out / f"{name}-halves", [View(first, part=(0, 0.5)), View(second, part=(0.5, 1))])
-    write(out / f"{name}-other-halves", [View(first, part=(0.5, 1)), View(second, part=(0, 0.5))])
-    write(out / f"{arguments.network.name}-tinted", tinted(arguments.network))
-    write(out / "unrelated", [View(video, id_offset=10_000 * n) for n, video in enumerate(arguments.unrelated)])
+    scenes = spoiled_pairs(arguments.overlapping) if arguments.overlapping else {}
+    if arguments.network:
+        scenes[f"{arguments.network.name}-tinted"] = tinted(arguments.network)
+    if arguments.unrelated:
+        scenes["unrelated"] = [View(video, id_offset=IDS_PER_VIDEO * n) for n, video in enumerate(arguments.unrelated)]
+    if not scenes:
+        parser.error("give --overlapping, --network or --unrelated")
+    for name, views in scenes.items():
+        print(scene_of_views(arguments.out / name, views), flush=True)
 
 
 if __name__ == "__main__":
-    main()
+    run_script(main)

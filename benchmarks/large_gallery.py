@@ -1,4 +1,3 @@
-#!/usr/bin/env python3
 """Write a large, linked gallery whose embeddings vary as those of a real run do, for timing searches.
 
 RUN gives the mean embedding, the cameras' biases, and the covariances among people, among one person's tracklets and
@@ -6,7 +5,6 @@ among one tracklet's crops. Each made-up person also takes after a real one, so 
 It takes 10 kB a tracklet, since most get one crop and all get a blank picture.
 """
 
-import argparse
 import sqlite3
 from contextlib import closing
 from dataclasses import dataclass
@@ -16,6 +14,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from benchmarks.arguments import count, new_parser, run_script
 from reid_pipeline.config.settings import Camera, Site
 from reid_pipeline.core.geometry import unit
 from reid_pipeline.core.pairs import summed
@@ -74,9 +73,9 @@ class Population:
             strays / np.sqrt(np.mean(strays**2)),
         )
 
-    def draw_people(self, rng: np.random.Generator, count: int) -> Floats:
-        real = self.people[rng.integers(len(self.people), size=count)]
-        return KINSHIP**0.5 * real + (1 - KINSHIP) ** 0.5 * draw(rng, count, self.person_spread)
+    def draw_people(self, rng: np.random.Generator, size: int) -> Floats:
+        real = self.people[rng.integers(len(self.people), size=size)]
+        return KINSHIP**0.5 * real + (1 - KINSHIP) ** 0.5 * draw(rng, size, self.person_spread)
 
     def draw_tracklets(self, rng: np.random.Generator, people: Floats) -> Floats:
         return people + rng.choice(self.strays, len(people)) * draw(rng, len(people), self.tracklet_spread)
@@ -85,8 +84,8 @@ class Population:
         return self.mean + looks @ self.basis
 
 
-def draw(rng: np.random.Generator, count: int, spread: Floats) -> Floats:
-    return rng.standard_normal((count, len(spread)), np.float32) @ spread
+def draw(rng: np.random.Generator, size: int, spread: Floats) -> Floats:
+    return rng.standard_normal((size, len(spread)), np.float32) @ spread
 
 
 def _means(vectors: Floats, labels: Ints) -> Floats:
@@ -181,10 +180,10 @@ def make_gallery(folder: Path, run: Path, size: int) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("run", type=Path, help="a linked run of some hundreds of people")
-    parser.add_argument("out", type=Path)
-    parser.add_argument("--tracklets", type=int, default=1_000_000)
+    parser = new_parser(__doc__)
+    parser.add_argument("run", type=Path, metavar="RUN", help="a linked run of some hundreds of people")
+    parser.add_argument("out", type=Path, metavar="OUT")
+    parser.add_argument("--tracklets", type=count, default=1_000_000)
     arguments = parser.parse_args()
     if arguments.out.exists():
         parser.error(f"{arguments.out} exists")
@@ -192,4 +191,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    run_script(main)

@@ -1,23 +1,18 @@
-#!/usr/bin/env python3
-"""Time whole `reid-pipeline link` processes on made-up galleries of growing size.
+"""Store a gallery of made-up tracklets that are not yet linked, for timing.
 
 People walk along a ring of 40 cameras with known clocks. Their embeddings cluster as real ones do: look-alikes share
 an outfit, cameras add a bias, and crops add pose and noise.
 """
 
-import argparse
-import tempfile
 from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.speed import COMMAND, measure
 from reid_pipeline.config.settings import Camera, Site
 from reid_pipeline.core.geometry import unit
 from reid_pipeline.core.records import STEP, Coverage, Crop, ModelRecord, Recording, Tracklet
-from reid_pipeline.gallery.results import read_results
 from reid_pipeline.gallery.store import open_store
 
 CAMERAS, WIDTH, RANK, OUTFITS = 40, 2048, 192, 60
@@ -63,24 +58,3 @@ def make_gallery(folder: Path, tracklets: int, seed: int = 0) -> dict[tuple[str,
         for key in ids.values():
             store.finish_recording(key, Coverage(round(25 * (time_s + 300)), time_s + 300, 640, 360), True)
     return truth
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("sizes", type=int, nargs="*", default=[10_000, 100_000])
-    print("| tracklets | seconds | MB | people found | people true | links right |\n" + "|---" * 6 + "|")
-    for size in parser.parse_args().sizes:
-        with tempfile.TemporaryDirectory() as scratch:
-            truth = make_gallery(Path(scratch), size)
-            seconds, megabytes = measure([*COMMAND, "link", scratch])
-            with open_store(Path(scratch)) as store:
-                results = read_results(store)
-        pairs = [(link.first, link.second) for link in results.links if link.confident]
-        people = [[truth.get((each.camera, round(each.offset_s, 3))) for each in pair] for pair in pairs]
-        right = np.mean([first is not None and first == second for first, second in people])
-        cells = [size, f"{seconds:.1f}", f"{megabytes:.0f}", len(results.people), max(truth.values()), f"{right:.1%}"]
-        print(f"| {' | '.join(map(str, cells))} |", flush=True)
-
-
-if __name__ == "__main__":
-    main()

@@ -1,7 +1,5 @@
-#!/usr/bin/env python3
-"""Time the review server's answers on a made-up gallery, as `benchmark_linking.py` makes them."""
+"""Time the review server's answers on a made-up gallery, over loopback. benchmarks.decisions times deciding."""
 
-import argparse
 import statistics
 import tempfile
 import time
@@ -13,7 +11,9 @@ import numpy as np
 from PIL import Image
 
 import reid_pipeline
+from benchmarks.arguments import count, new_parser, run_script
 from benchmarks.made_up_gallery import make_gallery
+from benchmarks.tables import print_table
 from reid_pipeline.gallery.store import open_store
 from reid_pipeline.reports.pictures import jpeg_of
 from reid_pipeline.review.served_run import ServedRun
@@ -24,12 +24,12 @@ PAGES = (
     "?order=latest&skip=480",
     "?camera=c7",
     "?only=several",
-    "people/500",
+    "people/5",
     "timeline",
     "timeline?from_s=1000&until_s=1160",
     "queue",
     "decisions",
-    "search?person=500",
+    "search?person=5",
 )
 
 
@@ -45,26 +45,21 @@ def time_pages(folder: Path, repeats: int) -> None:
     crop = a_crop_to_search_for(folder)
     started = time.perf_counter()
     with serving(ServedRun(folder)) as address, httpx.Client(base_url=address, trust_env=False, timeout=None) as client:
-        print(f"Opening the run: {time.perf_counter() - started:.1f} s\n\n| page | first, ms | median, ms |")
-        print("|---|---|---|")
-
-        def milliseconds(method: str, path: str, body: object = None) -> float:
-            return 1000 * client.request(method, path, json=body).raise_for_status().elapsed.total_seconds()
-
+        print(f"Opening the run took {time.perf_counter() - started:.1f} s.\n")
         photo = client.post("api/photos", content=crop).raise_for_status().json()["photo"]
-        for page in (*PAGES, f"search?photo={photo}"):
-            first, *rest = (milliseconds("GET", page) for _ in range(1 + repeats))
-            print(f"| /{page.removesuffix(photo)} | {first:.0f} | {statistics.median(rest):.0f} |", flush=True)
-        first, second = (each["tracklet"] for each in client.get("api/queue").json()["links"][0]["sightings"])
-        print(f"| reject | {milliseconds('POST', 'api/reject', {'tracklet': first, 'other': second}):.0f} | |")
-        print(f"| undo | {milliseconds('POST', 'api/undo'):.0f} | |")
+
+        def row(page: str) -> list[str]:
+            first, *rest = (client.get(page).raise_for_status().elapsed.total_seconds() for _ in range(1 + repeats))
+            return [f"/{page.removesuffix(photo)}", f"{1000 * first:.0f}", f"{1000 * statistics.median(rest):.0f}"]
+
+        print_table(["page", "first, ms", "median, ms"], map(row, (*PAGES, f"search?photo={photo}")))
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tracklets", type=int, default=100_000)
-    parser.add_argument("--gallery", type=Path, help="Use this made-up gallery, which is written to.")
-    parser.add_argument("--repeats", type=int, default=7)
+    parser = new_parser(__doc__)
+    parser.add_argument("--tracklets", type=count, default=100_000)
+    parser.add_argument("--gallery", type=Path, help="use this made-up gallery, which is written to")
+    parser.add_argument("--repeats", type=count, default=7)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         if not arguments.gallery:
@@ -74,4 +69,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    run_script(main)

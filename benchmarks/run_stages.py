@@ -1,17 +1,13 @@
-#!/usr/bin/env python3
-"""Time the parts of a run one after another, each with all cores to itself, and print them as JSON.
+"""Time the parts of a run one after another, each with all cores to itself, in seconds.
 
-Decoding and the two networks are the floor: the same frames decoded but not converted, and as many images of the same
-sizes passed through the networks and nothing else.
+Decoding and the two networks are the floor that no run can get under: the same frames decoded but not converted, and
+as many images of the same sizes passed through the networks. A CASE is as for benchmarks.speed.
 """
 
-import argparse
-import json
 import tempfile
 import threading
-import time
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -20,6 +16,10 @@ from unittest.mock import patch
 import numpy as np
 
 import reid_pipeline
+from benchmarks.arguments import add_models, add_scene_folders, new_parser, run_script
+from benchmarks.footage import scene_of
+from benchmarks.tables import print_table
+from benchmarks.timing import seconds
 from reid_pipeline.core.records import Floats, Pixels
 from reid_pipeline.gallery.relinking import link_gallery
 from reid_pipeline.gallery.store import open_store
@@ -30,12 +30,7 @@ from reid_pipeline.video.discovery import find_recordings, load_site
 from reid_pipeline.video.reader import open_reader
 
 IMAGES_AT_ONCE = 256
-
-
-def seconds(work: Callable[[], object]) -> float:
-    started = time.perf_counter()
-    work()
-    return time.perf_counter() - started
+STAGES = ["decode", "detect", "embed", "link", "report"]
 
 
 def decoding(scene: Path) -> float:
@@ -51,7 +46,7 @@ def replay(network: CpuNetwork, shape: tuple[int, ...], count: int) -> None:
         network.run([image] * min(IMAGES_AT_ONCE, count - start))
 
 
-def time_stages(scene: Path, models: dict[str, str], out: Path) -> dict[str, float]:
+def time_stages(scene: Path, detector: str, embedder: str, out: Path) -> dict[str, float]:
     asked: list[tuple[CpuNetwork, tuple[int, ...], bool]] = []
     run_network = CpuNetwork.run
 
@@ -61,7 +56,7 @@ def time_stages(scene: Path, models: dict[str, str], out: Path) -> dict[str, flo
         return outputs
 
     with patch.object(CpuNetwork, "run", counted):
-        reid_pipeline.run(scene, out=out, device="cpu", **models)
+        reid_pipeline.run(scene, out=out, device="cpu", detector=detector, embedder=embedder)
     times = {"decode": decoding(scene), "detect": 0.0, "embed": 0.0}
     for (network, shape, embeds), count in Counter(asked).items():
         times["embed" if embeds else "detect"] += seconds(partial(replay, network, shape, count))
@@ -72,19 +67,22 @@ def time_stages(scene: Path, models: dict[str, str], out: Path) -> dict[str, flo
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("scene", type=Path)
-    parser.add_argument("--detector")
-    parser.add_argument("--embedder")
+    parser = new_parser(__doc__)
+    parser.add_argument("cases", nargs="+", metavar="CASE")
+    add_scene_folders(parser)
+    add_models(parser)
     parser.add_argument("--decode", action="store_true", help="time nothing but decoding")
     arguments = parser.parse_args()
-    models = {"detector": arguments.detector, "embedder": arguments.embedder}
-    with tempfile.TemporaryDirectory() as scratch:
-        scene = arguments.scene
-        print(
-            json.dumps({"decode": decoding(scene)} if arguments.decode else time_stages(scene, models, Path(scratch)))
-        )
+
+    def row(case: str) -> list[str | None]:
+        scene = scene_of(case, arguments.scenes, arguments.work)
+        with tempfile.TemporaryDirectory() as scratch:
+            models = arguments.detector, arguments.embedder
+            times = {"decode": decoding(scene)} if arguments.decode else time_stages(scene, *models, Path(scratch))
+        return [case, *(f"{times[stage]:.2f}" if stage in times else None for stage in STAGES)]
+
+    print_table(["case", *STAGES], map(row, arguments.cases))
 
 
 if __name__ == "__main__":
-    main()
+    run_script(main)

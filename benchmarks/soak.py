@@ -1,10 +1,8 @@
-#!/usr/bin/env python3
 """Watch looping RTSP cameras for a long time, killing and stalling their server on the way.
 
-Run from the repository's root as `python -m scripts.soak`. Needs mediamtx and ffmpeg. Everything stays on loopback.
+It needs mediamtx and ffmpeg. Everything stays on loopback.
 """
 
-import argparse
 import json
 import os
 import signal
@@ -17,7 +15,8 @@ from urllib.parse import quote
 from prometheus_client.parser import text_string_to_metric_families
 
 import reid_pipeline
-from benchmarks.speed import COMMAND
+from benchmarks.arguments import add_models, new_parser, run_script
+from benchmarks.timing import COMMAND
 from tests.live.rtsp_server import PASSWORD, USER, RtspServer, free_port
 
 # At these shares of the time.
@@ -56,11 +55,11 @@ def soak(server: RtspServer, port: int, seconds: float) -> tuple[list[float], li
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = new_parser(__doc__)
     parser.add_argument("out", type=Path, help="a new folder")
     parser.add_argument("videos", type=Path, nargs="+", help="one for each camera, with frequent key frames")
     parser.add_argument("--minutes", type=float, default=30)
-    parser.add_argument("--detector", default="yolo11n")
+    add_models(parser)
     arguments = parser.parse_args()
     out, port = arguments.out.resolve(), free_port()
     (out / "server").mkdir(parents=True)
@@ -71,7 +70,8 @@ def main() -> None:
         ]
         (out / "cams.yaml").write_text(json.dumps({"cameras": cameras}))
         options = ["--out", out / "run", "--events", out / "events.jsonl", "--metrics-port", str(port)]
-        command = [*COMMAND, "run", "--cameras", out / "cams.yaml", *options, "--detector", arguments.detector]
+        models = ["--detector", arguments.detector, "--embedder", arguments.embedder]
+        command = [*COMMAND, "run", "--cameras", out / "cams.yaml", *options, *models]
         with subprocess.Popen(command, env=os.environ | {"SECRET": PASSWORD}, stdout=log, stderr=log) as process:
             try:
                 memory, outages = soak(server, port, 60 * arguments.minutes)
@@ -103,4 +103,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    run_script(main)

@@ -1,208 +1,79 @@
-#!/usr/bin/env python3
-"""Time whole reid-pipeline processes beside a peer, with accuracy next to each time, each stage's share and the floor.
+"""Time whole `reid-pipeline run` processes beside the peer, and score both as `reid-pipeline score` does.
 
-A scene is a folder of <camera>.mp4 with <camera>.gt.txt. --scenes holds terrace, street1080 and pets, from which the
-other footage is made. The peer is a script called as `PEER SCENE OUT --embedder FILE.onnx [--tuned]` that writes
-OUT/<camera>.txt in MOTChallenge format. The scorer is called as `SCORER SCENE OUT`, and prints one JSON object.
-After filling their caches the sides take turns, and medians are printed.
+A CASE is the name of a scene in --scenes, or one of these, which are made from terrace, street1080 and pets there:
+
+  h265                       street1080 in H.265
+  distant-1080p, distant-4k  30 s of pets in the corner of a larger picture
+  1-camera, 32-cameras       10 s of terrace for each camera
+  terrace-x10                terrace ten times over
+  empty-6min, empty-60min    street1080's view with nobody in it, where the crowd passes every six minutes
+
+Both sides get the same weights. They fill their caches on one second of footage and then take turns. Medians are shown.
 """
 
-import argparse
-import json
-import os
 import shutil
-import statistics
-import subprocess
-import sys
 import tempfile
-import time
-import timeit
-from collections import defaultdict
-from collections.abc import Callable
-from dataclasses import dataclass
+from argparse import Namespace
+from collections.abc import Iterator
+from dataclasses import astuple
 from functools import partial
 from pathlib import Path
 
-COMMAND = [sys.executable, "-m", "reid_pipeline"]
-OURS, TUNED, STOCK = "reid-pipeline", "tuned peer", "stock peer"
-IMAGES_EMBEDDED = 200
+import reid_pipeline
+from benchmarks import footage
+from benchmarks.arguments import add_models, add_scene_folders, count, new_parser, run_script
+from benchmarks.peer_runs import PEERS, export_embedder, peer_command, score_peer
+from benchmarks.scenes import SCORE_HEADINGS, footage_s, made_once, videos
+from benchmarks.tables import print_table
+from benchmarks.timing import COMMAND, COST_HEADINGS, Cost, measure, median_cost
+
+OURS = "reid-pipeline"
 
 
-@dataclass(frozen=True)
-class Case:
-    scene: Callable[[], Path]
-    peers: tuple[str, ...] = (TUNED,)
-    long: bool = False
-    """Then only decoding is timed apart."""
+def compare(case: str, arguments: Namespace, onnx: Path, scratch: Path) -> Iterator[list[object]]:
+    def run(side: str, scene: Path) -> Cost:
+        shutil.rmtree(out := scratch / side, ignore_errors=True)
+        if side != OURS:
+            return measure(peer_command(side, scene, out, arguments.detector, onnx))
+        models = ["--detector", arguments.detector, "--embedder", arguments.embedder]
+        return measure([*COMMAND, "run", scene, "--out", out, *models])
 
-
-def measure(command: list[str | Path], **environment: str) -> tuple[float, float]:
-    """Seconds, and peak memory in MB."""
-    started = time.perf_counter()
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, env=os.environ | environment)
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode:
-        raise SystemExit(f"failed: {' '.join(map(str, command))}")
-    return time.perf_counter() - started, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
-
-
-def run_cases(arguments: argparse.Namespace) -> dict[str, Case]:
-    from benchmarks import footage
-
-    terrace, street, pets = (arguments.scenes / name for name in ("terrace", "street1080", "pets"))
-
-    def made(name: str, make: Callable[[Path], None], peers: tuple[str, ...] = (TUNED,), long: bool = False) -> Case:
-        return Case(partial(footage.made, arguments.work / name, make), peers, long)
-
-    def empty(minutes: int) -> Case:
-        parts = made("parts", partial(footage.empty_and_busy, street / "c0.mp4")).scene
-        return made(f"empty-{minutes}min", lambda to: footage.mostly_empty(parts(), to, minutes), (), minutes > 10)
-
-    return {
-        "terrace": Case(lambda: terrace, (TUNED, STOCK)),
-        "street1080": Case(lambda: street, (TUNED, STOCK)),
-        **({"staged": Case(lambda: arguments.staged, (TUNED, STOCK))} if arguments.staged else {}),
-        "pets": Case(lambda: pets),
-        "h265": made("h265", partial(footage.recode, street, encoding=footage.H265)),
-        "distant-1080p": made("distant-1080p", partial(footage.enlarge_view, pets / "c0.mp4", size=(1920, 1080))),
-        "distant-4k": made("distant-4k", partial(footage.enlarge_view, pets / "c0.mp4", size=(3840, 2160))),
-        "1-camera": made("1-camera", partial(footage.cut_into_cameras, terrace, cameras=1, length_s=10)),
-        "32-cameras": made("32-cameras", partial(footage.cut_into_cameras, terrace, cameras=32, length_s=10)),
-        "terrace-x10": made("terrace-x10", partial(footage.repeat, terrace, times=10), (), long=True),
-        "empty-6min": empty(6),
-        "empty-60min": empty(60),
-    }
-
-
-def run_command(side: str, scene: Path, out: Path, arguments: argparse.Namespace) -> list[str | Path]:
-    if side == OURS:
-        return [*COMMAND, "run", scene, "--out", out, *models(arguments)]
-    embedder = arguments.work / "embedder.onnx"
-    if not embedder.exists():
-        measure([*COMMAND, "models", "export", arguments.embedder, "--to", embedder])
-    return [sys.executable, "-B", arguments.peer, scene, out, "--embedder", embedder, *["--tuned"] * (side == TUNED)]
-
-
-def models(arguments: argparse.Namespace) -> list[str]:
-    return ["--detector", arguments.detector, "--embedder", arguments.embedder]
-
-
-def compare(name: str, case: Case, arguments: argparse.Namespace, scratch: Path) -> None:
-    from benchmarks import footage
-
-    scene = case.scene()
-    peers = [peer for peer in case.peers if arguments.peer and peer.split()[0] in arguments.peers]
-    first_second = footage.made(scratch / "first", partial(footage.cut_into_cameras, scene, cameras=1, length_s=1))
-    for side in (OURS, *peers):
-        # The peer fails when it finds under two tracks, but by then its caches are filled.
-        subprocess.run(run_command(side, first_second, scratch / f"{side} first", arguments), capture_output=True)
-    turns: dict[str, list[tuple[float, float]]] = defaultdict(list)
-    stage_turns = []
-    stage_script = [sys.executable, "-m", "benchmarks.run_stages", scene, *models(arguments)]
+    scene = footage.scene_of(case, arguments.scenes, arguments.work)
+    first_second = made_once(scratch / "first", partial(footage.cut_into_cameras, scene, cameras=1, length_s=1))
+    turns: dict[str, list[Cost]] = {side: [] for side in (OURS, *arguments.peers)}
+    for side in turns:
+        run(side, first_second)
     for _ in range(arguments.repeats):
-        for side in (OURS, *peers):
-            if sum(seconds for seconds, _ in turns[side]) < arguments.enough_s:
-                shutil.rmtree(scratch / side, ignore_errors=True)
-                turns[side].append(measure(run_command(side, scene, scratch / side, arguments)))
-                if side == OURS:
-                    stage_turns.append(json.loads(subprocess.check_output(stage_script + ["--decode"] * case.long)))
-    measure([*COMMAND, "export", scratch / OURS, "--format", "mot", "--to", scratch / OURS])
-
-    print(f"\n{name}: {len(footage.videos(scene))} cameras, {footage.footage_s(scene):.0f} s of footage")
-    ours_s = statistics.median(seconds for seconds, _ in turns[OURS])
-    for side, own in turns.items():
-        seconds, megabytes = map(statistics.median, zip(*own, strict=True))
-        scores = subprocess.check_output([sys.executable, arguments.scorer, scene, scratch / side], text=True).strip()
-        print(f"  {side:14}{seconds:7.2f} s {seconds / ours_s:5.1f}x {megabytes:5.0f} MB  {len(own)} runs  {scores}")
-    stages = {stage: statistics.median(turn[stage] for turn in stage_turns) for stage in stage_turns[0]}
-    stages["the rest"] = ours_s - sum(stages.values())
-    print("  " + ", ".join(f"{stage} {seconds:.2f} s ({seconds / ours_s:.0%})" for stage, seconds in stages.items()))
-    print(f"  {ours_s / stages['decode']:.2f}x decoding", end="\n" if case.long else ", ", flush=True)
-    if not case.long:
-        floor_s = stages["decode"] + stages["detect"] + stages["embed"]
-        print(f"{ours_s / floor_s:.2f}x the floor of {floor_s:.2f} s", flush=True)
-
-
-def time_commands(name: str, arguments: argparse.Namespace, scratch: Path) -> None:
-    from reid_pipeline.reid.datasets.samples import images_in, locate
-
-    def show(label: str, command: list[str | Path], repeats: int = arguments.repeats, **environment: str) -> None:
-        turns = [measure(command, **environment) for _ in range(repeats)]
-        seconds, megabytes = map(statistics.median, zip(*turns, strict=True))
-        print(f"  {label:24}{seconds:7.2f} s {megabytes:5.0f} MB", flush=True)
-
-    print(f"\n{name}")
-    run, embedder = scratch / "run", ["--embedder", arguments.embedder]
-    terrace = run_command(OURS, arguments.scenes / "terrace", run, arguments)
-    if name == "cold":
-        show(f"{OURS}, terrace", terrace, 1, REID_PIPELINE_CACHE=str(scratch / "cache"))
-        if arguments.peer:
-            peer = run_command(TUNED, arguments.scenes / "terrace", scratch / "peer", arguments)
-            show(f"{TUNED}, terrace", peer, 1, TMPDIR=str(scratch))
-    elif name == "commands":
-        measure(terrace)
-        show("--help", [*COMMAND, "--help"])
-        show("link", [*COMMAND, "link", run])
-        show("search --person", [*COMMAND, "search", run, "--person", "1"])
-        for kind in ("html", "json", "csv", "mot", "flow", "video"):
-            show(f"export --format {kind}", [*COMMAND, "export", run, "--format", kind], 1)
-        if arguments.market:
-            images = images_in(locate(arguments.market, "query"))[:IMAGES_EMBEDDED]
-            show("search --image", [*COMMAND, "search", run, "--image", images[0]])
-            for some in (images[:1], images):
-                to = ["--to", scratch / "vectors.npy", "--overwrite"]
-                show(f"embed {len(some)}", [*COMMAND, "embed", *some, *to, *embedder])
-    elif not arguments.market:
-        print("  needs --market")
-    elif name == "embedders":
-        time_embedders(arguments)
-    else:
-        show("Market-1501", [*COMMAND, "evaluate", arguments.market, *embedder], 1)
-
-
-def time_embedders(arguments: argparse.Namespace) -> None:
-    """Within one process, from decoded crops to embeddings."""
-    from reid_pipeline import Embedder
-    from reid_pipeline.reid.datasets.samples import images_in, locate, read_crop
-
-    crops = list(map(read_crop, images_in(locate(arguments.market, "query"))[:IMAGES_EMBEDDED]))
-    embedders = {name: Embedder(name) for name in ("default", "light")}
-    turns: dict[str, list[float]] = defaultdict(list)
-    for _ in range(1 + 2 * arguments.repeats):
-        for name, embedder in embedders.items():
-            turns[name].append(timeit.timeit(partial(embedder.embed, crops), number=1))
-    for name, seconds in turns.items():
-        print(f"  {name:24}{1000 * statistics.median(seconds[1:]) / len(crops):7.2f} ms a crop")
+        for side, costs in turns.items():
+            if sum(cost.seconds for cost in costs) < arguments.enough_s:
+                costs.append(run(side, scene))
+    for side, costs in turns.items():
+        scores = (reid_pipeline.score if side == OURS else score_peer)(scratch / side, scene)
+        size = [len(videos(scene)), round(footage_s(scene))]
+        yield [case, *size, side, len(costs), *median_cost(costs).cells(), *astuple(scores)]
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("cases", nargs="*", help="default: all. An unknown name lists them")
-    parser.add_argument("--scenes", type=Path, required=True)
-    parser.add_argument("--work", type=Path, required=True, help="keeps the footage that is made: about 1.2 GB")
-    parser.add_argument("--scorer", type=Path, required=True)
-    parser.add_argument("--staged", type=Path, help="a scene of cameras with separate views")
-    parser.add_argument("--market", type=Path, help="Market-1501, for embed, search --image and evaluate")
-    parser.add_argument("--detector", default="yolo11n")
-    parser.add_argument("--embedder", default="default", help="the peer gets the same weights, as ONNX")
-    parser.add_argument("--peer", type=Path)
-    parser.add_argument("--peers", nargs="+", choices=["tuned", "stock"], default=["tuned", "stock"])
-    parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--enough-s", type=float, default=15, help="a side that has taken this long is not repeated")
+    parser = new_parser(__doc__)
+    parser.add_argument("cases", nargs="+", metavar="CASE")
+    add_scene_folders(parser)
+    add_models(parser)
+    parser.add_argument("--peers", nargs="*", choices=PEERS, default=["tuned"], help="they need --detector as a file")
+    parser.add_argument("--repeats", type=count, default=3)
+    parser.add_argument("--enough-s", type=count, default=15, help="a side that has taken this long is not repeated")
     arguments = parser.parse_args()
-    cases = run_cases(arguments)
-    known = [*cases, "cold", "commands", "embedders", "evaluate"]
-    if unknown := set(arguments.cases) - set(known):
-        parser.error(f"no case {min(unknown)}: choose from {', '.join(known)}")
-    arguments.work.mkdir(parents=True, exist_ok=True)
-    for name in arguments.cases or known:
-        with tempfile.TemporaryDirectory() as scratch:
-            if name in cases:
-                compare(name, cases[name], arguments, Path(scratch))
-            else:
-                time_commands(name, arguments, Path(scratch))
+    if arguments.peers and not Path(arguments.detector).is_file():
+        parser.error("the peer needs --detector as a file, such as yolo11n.pt. To leave it out, give --peers alone")
+
+    def rows(onnx: Path) -> Iterator[list[object]]:
+        for case in arguments.cases:
+            with tempfile.TemporaryDirectory() as scratch:
+                yield from compare(case, arguments, onnx, Path(scratch))
+
+    with tempfile.TemporaryDirectory() as models:
+        onnx = export_embedder(arguments.embedder, Path(models)) if arguments.peers else Path()
+        print_table(["case", "cameras", "footage, s", "side", "runs", *COST_HEADINGS, *SCORE_HEADINGS], rows(onnx))
 
 
 if __name__ == "__main__":
-    main()
+    run_script(main)
