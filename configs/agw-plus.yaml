@@ -1,5 +1,5 @@
 # AGW+ as the paper describes it: video AGW with dropout and no warm-up, evaluated on all frames.
-# The authors' code differs: see docs/training.md.
+# The authors' code differs: see docs/reference/recipes.md.
 dataset: mars
 model:
   clip_length: 4

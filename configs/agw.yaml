@@ -1,4 +1,4 @@
-# Image AGW as published (Ye et al., arXiv 2001.04193). Every setting is described in docs/training.md.
+# Image AGW as published (Ye et al., arXiv 2001.04193). Every setting is described in docs/reference/recipes.md.
 dataset: market1501
 start_from: imagenet
 model:

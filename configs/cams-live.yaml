@@ -1,4 +1,4 @@
-# Live cameras, mixed with recordings. See docs/live.md.
+# Live cameras, mixed with recordings. See docs/guides/live.md.
 timezone: Europe/Zurich
 cameras:
   - id: door

@@ -1,4 +1,4 @@
-# A site with everything that the linker can be told. All of it is optional: see docs/linking.md.
+# A site with everything that the linker can be told. All of it is optional: see docs/guides/linking.md.
 timezone: Europe/Zurich
 cameras:
   - id: lobby-north

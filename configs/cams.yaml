@@ -1,5 +1,5 @@
 # reid-pipeline run --cameras cams.yaml
-# Paths are relative to this file. docs/cameras.md lists every setting.
+# Paths are relative to this file. docs/reference/cameras-file.md lists every setting.
 timezone: Europe/Zurich
 cameras:
   - id: entrance

@@ -1,7 +1,7 @@
 #!/usr/bin/env python
 """Test the GPU code, compare it with the CPU's results, and measure how many 1080p30 cameras it keeps up with.
 
-Exits with 1 if a test fails or the results disagree. See docs/gpu.md.
+Exits with 1 if a test fails or the results disagree. See docs/guides/gpu.md.
 """
 
 import argparse

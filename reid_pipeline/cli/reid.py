@@ -36,7 +36,7 @@ def train(
 @app.command()
 def evaluate(
     root: Annotated[Path, Argument(help="The data set's folder. Only its test files are needed.")],
-    dataset: Annotated[str, Option(help="Its layout and protocol: see docs/evaluation.md.")] = "market1501",
+    dataset: Annotated[str, Option(help="Its layout: see docs/reference/recipes.md.")] = "market1501",
     embedder: EmbedderOption = None,
     split: Annotated[int, Option(help="For data sets with several splits, counted from 0.")] = 0,
     rerank: Annotated[bool, Option("--rerank", help="Apply k-reciprocal re-ranking.")] = False,

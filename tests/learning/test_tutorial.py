@@ -56,7 +56,7 @@ def clone(tmp_path, monkeypatch):
 
 @pytest.mark.slow
 def test_every_command_works_and_the_dim_camera_gets_linked(clone, command):
-    lines = re.findall(r"^reid-pipeline (.*)", (ROOT / "docs/tutorial.md").read_text(), re.MULTILINE)
+    lines = re.findall(r"^reid-pipeline (.*)", (ROOT / "docs/guides/tutorial.md").read_text(), re.MULTILINE)
     found = []
     for line in lines:
         status, out, err = command(*shlex.split(line))

@@ -31,7 +31,7 @@ def plain_environment(home):
 
 def documented_environment(home):
     """That of the guide's first `ray start`, with stand-ins for the programs."""
-    guide = (Path(__file__).parents[2] / "docs/cluster.md").read_text()
+    guide = (Path(__file__).parents[2] / "docs/guides/cluster.md").read_text()
     script = "pip() { :; }; ray() { env -0; exit; }\n" + re.search(r"```sh\n(.*?)```", guide, re.DOTALL)[1]
     printed = subprocess.check_output(["bash", "-c", script], env=plain_environment(home), text=True)
     return dict(entry.split("=", 1) for entry in printed.split("\0") if entry)
