@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from reid_pipeline.core.records import Detections, ModelRecord
+from reid_pipeline.reid.spec import ModelSpec
 
 WIDTH, HEIGHT, FPS = 320, 160, 10
 BACKDROP = 128
@@ -64,6 +65,7 @@ class BlockDetector:
 
 class ColourEmbedder:
     record = ModelRecord("colours", "0", "cpu", "fp32")
+    spec = ModelSpec(reduced_width=8)
 
     def embed(self, crops, infrared=False, cameras=()):
         """Which of the four colours the top and the bottom have."""

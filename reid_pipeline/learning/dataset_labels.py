@@ -2,9 +2,7 @@
 
 from collections.abc import Collection
 
-from sqlalchemy import func, select
-
-from reid_pipeline.gallery import schema
+from reid_pipeline.gallery.crops import crop_counts
 from reid_pipeline.gallery.results import Results
 from reid_pipeline.gallery.rulings import SAME, read_rulings
 from reid_pipeline.gallery.store import Store
@@ -20,9 +18,7 @@ def read_labelled(
     store: Store, results: Results, cameras: Collection[str], confirmed_only: bool
 ) -> list[LabelledPerson]:
     """Those who have enough clear crops in these cameras."""
-    crops = schema.crops.c
-    clear = select(crops.tracklet, func.count()).where(crops.quality >= LEAST_QUALITY).group_by(crops.tracklet)
-    crops_of = dict(store.db.execute(clear).all())
+    crops_of = crop_counts(store, LEAST_QUALITY)
     # A sighting can grow after it was confirmed, by tracklets that nobody looked at.
     looked_at = {key for ruling in read_rulings(store, SAME) for side in ruling.sides for key in side}
     confirmation, people = confirmations(results), []

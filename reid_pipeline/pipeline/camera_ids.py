@@ -9,11 +9,9 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping
 from pathlib import Path
 
-from sqlalchemy import select
-
 from reid_pipeline.config.settings import Camera, Site
 from reid_pipeline.core.errors import ReidError
-from reid_pipeline.gallery import schema
+from reid_pipeline.gallery.analysed_files import analysed_files
 from reid_pipeline.gallery.store import Store
 from reid_pipeline.video.discovery import EVERY_CHANNEL, footage_of_cameras
 from reid_pipeline.video.files import Footage
@@ -30,8 +28,8 @@ def with_earlier_ids(site: Site, store: Store, sources: Mapping[str, str]) -> Si
         (each.id, os.path.realpath(each.source), each.channel) for each in site.cameras
     }:
         return site
-    table, stored = schema.recordings.c, defaultdict(list)
-    for key, path in store.db.execute(select(table.camera, table.path).where(table.frames > 0)):
+    stored = defaultdict(list)
+    for key, path, _ in analysed_files(store):
         stored[key].append(Path(path))
     owners = _owners(site)
     heirs = {camera.id: _heirs(camera, stored[camera.id], sources[camera.id], site, owners) for camera in earlier}
@@ -65,9 +63,8 @@ def _with_renamed_files(site: Site, store: Store, sources: Mapping[str, str]) ->
     for path in filter(Path.is_file, map(Path, new)):
         by_mark[_plain_name(path)].add(path)
         by_mark[Footage(path).size_and_fingerprint()[1]].add(path)
-    table, moved = schema.recordings.c, dict[str, str]()
-    stored = select(table.camera, table.path, table.fingerprint).where(table.frames > 0)
-    for key, old, fingerprint in store.db.execute(stored) if by_mark else ():
+    moved = dict[str, str]()
+    for key, old, fingerprint in analysed_files(store) if by_mark else ():
         if key in gone and Path(os.path.realpath(old)) == gone[key]:
             paths = by_mark[fingerprint] or by_mark[_plain_name(gone[key])]
             if len(paths) == 1:

@@ -8,19 +8,18 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
-from sqlalchemy import func, select
 
 from reid_pipeline.config.settings import Analysis
 from reid_pipeline.core.errors import ReidError
 from reid_pipeline.core.records import STEP, Crop, ModelRecord, Tracklet
-from reid_pipeline.gallery import audit, schema
-from reid_pipeline.gallery.crops import read_crops
+from reid_pipeline.gallery import audit, next_embeddings
+from reid_pipeline.gallery.crops import count_crops, read_crops
 from reid_pipeline.gallery.index_files import delete_index, index_lock
 from reid_pipeline.gallery.kept_people import keep_people, release_people
 from reid_pipeline.gallery.relinking import adopt, form_opinion
 from reid_pipeline.gallery.rulings import DIFFERENT, SAME, names, read_rulings
 from reid_pipeline.gallery.store import BusyStoreError, Store, open_store
-from reid_pipeline.pipeline import reembed_tables as tables
+from reid_pipeline.gallery.tracklets import count_tracklets, read_origins, tracklet_ids
 from reid_pipeline.pipeline.observe import embed_crops
 from reid_pipeline.pipeline.progress import progress_display
 from reid_pipeline.reid.catalog import replaces
@@ -51,7 +50,7 @@ def moved_gallery(
                 _link_and_switch(store, embedder.record, analysis)
         with open_store(folder) as reader:
             yield reader
-        tables.clear_up(store)
+        next_embeddings.clear_up(store)
 
 
 def follow_bundled_weights(folder: Path, named: str | Path | None, device: str, progress: bool) -> None:
@@ -75,7 +74,7 @@ def follow_bundled_weights(folder: Path, named: str | Path | None, device: str, 
             _switch(store, embedder.record, analysis)
             keep_people(store)
             store.commit()
-        tables.clear_up(store)
+        next_embeddings.clear_up(store)
 
 
 @contextmanager
@@ -104,44 +103,38 @@ def _writer(folder: Path) -> Iterator[Store]:
 
 
 def _embed_all(store: Store, embedder: Embedder, progress: bool) -> None:
-    last_id = tables.begin(store, embedder.record)
-    left = store.db.scalar(select(func.count()).where(schema.crops.c.tracklet > last_id)) or 0
-    total = store.db.scalar(select(func.count()).select_from(schema.crops)) or 0
+    last_id = next_embeddings.begin(store, embedder.record)
+    left, total = count_crops(store, last_id), count_crops(store)
+    vectors = left + count_tracklets(store, last_id)
+    needed = next_embeddings.bytes_needed(store, vectors, embedder.spec.embedding_width)
     store.commit()
     if last_id:
         log.info("Carrying on an interrupted move: %d of %d crops are left.", left, total)
-    _check_room(store, embedder, last_id, left)
+    _check_room(store.folder, needed)
     with progress_display(progress) as bars:
         bar = bars.add_task("Stored crops", total=total, completed=total - left)
         while seen := _read_after(store, last_id):
             embed_crops(list(seen.values()), embedder)
-            tables.add(store, {key: tracklet for key, (_, tracklet) in seen.items()})
+            next_embeddings.add(store, {key: tracklet for key, (_, tracklet) in seen.items()})
             bars.advance(bar, sum(len(tracklet.crops) for _, tracklet in seen.values()))
             last_id = max(seen)
 
 
-def _check_room(store: Store, embedder: Embedder, last_id: int, crops: int) -> None:
+def _check_room(folder: Path, needed: int) -> None:
     """A database does not shrink again, so a move that filled the disk would leave it full."""
-    width = embedder.embed([np.zeros((2, 1, 3), np.uint8)]).shape[1]  # An ONNX file need not say.
-    tracklets = store.db.scalar(select(func.count()).where(schema.tracklets.c.id > last_id)) or 0
-    pages, page_size = (store.db.exec_driver_sql(f"PRAGMA {x}").scalar_one() for x in ("freelist_count", "page_size"))
-    store.commit()
-    needed = (tracklets + crops) * width * np.dtype(np.float16).itemsize - pages * page_size
-    if needed > (free := shutil.disk_usage(store.folder).free):
+    if needed > (free := shutil.disk_usage(folder).free):
         raise ReidError(
-            f"the new embeddings need {needed / 1e6:,.1f} MB beside the old ones, and the disk of {store.folder} "
+            f"the new embeddings need {needed / 1e6:,.1f} MB beside the old ones, and the disk of {folder} "
             f"has {free / 1e6:,.1f} MB free"
         )
 
 
 def _read_after(store: Store, last_id: int) -> dict[int, tuple[str, Tracklet]]:
     """By id, the next few tracklets and their cameras, with only what embedding needs."""
-    own = schema.tracklets.c
-    chosen = select(own.id, own.number, own.infrared, schema.recordings.c.camera).join(schema.recordings)
-    rows = store.db.execute(chosen.where(own.id > last_id).order_by(own.id).limit(TRACKLETS_AT_ONCE))
+    origins = read_origins(store, tracklet_ids(store, last_id, TRACKLETS_AT_ONCE))
     seen = {
-        row.id: (row.camera, Tracklet(row.number, None, 0.0, np.zeros(0, STEP), [], infrared=row.infrared))
-        for row in rows
+        key: (row.camera, Tracklet(row.number, None, 0.0, np.zeros(0, STEP), [], infrared=row.infrared))
+        for key, row in origins.items()
     }
     crops = read_crops(store, seen)
     store.commit()
@@ -154,7 +147,7 @@ def _link_and_switch(store: Store, embedder: ModelRecord, analysis: Analysis) ->
     """Embeddings, their embedder's record and links change in one transaction. Linking itself holds up nobody."""
     while True:
         with open_store(store.folder) as reader:
-            tables.preview(reader)
+            next_embeddings.show_to(reader)
             _keep_record(reader, embedder)
             rulings, opinion = read_rulings(reader, SAME + DIFFERENT), form_opinion(reader)
         with index_lock(store.folder):
@@ -175,7 +168,7 @@ def _link_and_switch(store: Store, embedder: ModelRecord, analysis: Analysis) ->
 
 def _switch(store: Store, embedder: ModelRecord, analysis: Analysis) -> None:
     """The caller holds the index's lock, and commits."""
-    tables.switch(store)
+    next_embeddings.switch(store)
     _keep_record(store, embedder)
     _keep_location(store, analysis)
     delete_index(store.folder)  # Before the commit, so that no crash leaves it beside the new embeddings.

@@ -7,14 +7,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from PIL import Image
-from sqlalchemy import bindparam, select
 
-from reid_pipeline.gallery import schema
+from reid_pipeline.gallery.crops import list_crops, read_jpeg
 from reid_pipeline.gallery.results import Person, Sighting
-from reid_pipeline.gallery.store import Store, among
+from reid_pipeline.gallery.store import Store
 
 SMALL_SIDE, SMALL_BYTES = 128, 2000
-_JPEG = select(schema.pictures.c.jpeg).where(schema.pictures.c.crop == bindparam("crop"))
 
 
 @dataclass(frozen=True)
@@ -30,10 +28,7 @@ class Pictures:
     def __init__(self, store: Store, person: Person | None = None, small: bool = False) -> None:
         self._store, self._small = store, small
         self._of_tracklet = defaultdict(list)
-        crops = select(schema.crops)
-        if person:
-            crops = crops.where(among(schema.crops.c.tracklet, person.tracklets))
-        for key, tracklet, offset_s, quality in store.db.execute(crops):
+        for key, tracklet, offset_s, quality in list_crops(store, person.tracklets if person else None):
             self._of_tracklet[tracklet].append(Picture(key, offset_s, quality))
 
     def of(
@@ -46,7 +41,7 @@ class Pictures:
         return [max(part, key=worth) for part in parts]
 
     def jpeg(self, picture: Picture) -> bytes:
-        return self._store.db.scalar(_JPEG, {"crop": picture.id}) or b""
+        return read_jpeg(self._store, picture.id) or b""
 
     def address(self, picture: Picture) -> str:
         jpeg = self.jpeg(picture)

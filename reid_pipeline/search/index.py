@@ -9,11 +9,9 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import numpy as np
-from sqlalchemy import func, select
 
 from reid_pipeline.core import pairs
 from reid_pipeline.core.records import Floats, Ints
-from reid_pipeline.gallery import schema
 from reid_pipeline.gallery.index_files import (
     FOLDER,
     HEADER,
@@ -29,6 +27,7 @@ from reid_pipeline.gallery.index_files import (
 )
 from reid_pipeline.gallery.observations import read_observations
 from reid_pipeline.gallery.store import Store
+from reid_pipeline.gallery.tracklets import count_tracklets, tracklet_ids
 from reid_pipeline.search.reference import Reference, is_outgrown, read_sample
 
 if TYPE_CHECKING:
@@ -108,7 +107,7 @@ class Index:
 
     def has_no_removed(self, store: Store) -> bool:
         """Ids only rise, so a count shows whether any was removed."""
-        return _count(store) - _count(store, self.last_id) == self.count
+        return count_tracklets(store) - count_tracklets(store, self.last_id) == self.count
 
     def is_of(self, store: Store) -> bool:
         """Whether the gallery gives the same last row again."""
@@ -145,9 +144,9 @@ class Index:
         self.last_id = int(rows["id"][-1]) if len(self.live) else 0
 
     def _new_rows(self, store: Store) -> Iterator[Columns]:
-        key, after_id = schema.tracklets.c.id, self.last_id
-        while ids := list(store.db.scalars(select(key).where(key > after_id).order_by(key).limit(CHUNK))):
-            seen, after_id = read_observations(store, ids=ids), ids[-1]
+        after_id = self.last_id
+        while len(ids := tracklet_ids(store, after_id, CHUNK)):
+            seen, after_id = read_observations(store, ids=ids), int(ids[-1])
             looks, order = self.reference.tracklets(store, seen), np.argsort(seen.ids)
             rows = {"id": seen.ids, "start_s": seen.start_s, "end_s": seen.end_s, "vector": looks.sums}
             rows["recording"] = np.array([each.id for each in seen.recordings])[seen.recording]
@@ -174,7 +173,7 @@ class Index:
 
 def refresh_index(store: Store) -> None:
     """Bring the saved index up to date, so that the next search need not. `store` is the gallery's writer."""
-    if _count(store) >= LEAST_SAVED:
+    if count_tracklets(store) >= LEAST_SAVED:
         with suppress(BusyIndexError), index_lock(store.folder, patient=False):
             current_index(store)
 
@@ -186,14 +185,14 @@ def current_index(store: Store, known: Index | None = None) -> Index | None:
     """
     with suppress(BadIndexError):
         index = known if known and _still_serves(known, store) else _saved(store)
-        if not is_outgrown(index.fitted_on, index.count + _count(store, index.last_id)):
+        if not is_outgrown(index.fitted_on, index.count + count_tracklets(store, index.last_id)):
             index.extend(store)
             return index
     return rebuilt_index(store)
 
 
 def rebuilt_index(store: Store) -> Index | None:
-    if not (count := _count(store)):
+    if not (count := count_tracklets(store)):
         return None
     index = Index.fit(store, count)
     index.extend(store)
@@ -217,11 +216,6 @@ def _saved(store: Store) -> Index:
     if not index.is_of(store):
         raise BadIndexError
     return index
-
-
-def _count(store: Store, after_id: int | None = None) -> int:
-    counted = select(func.count()).select_from(schema.tracklets)
-    return store.db.scalar(counted if after_id is None else counted.where(schema.tracklets.c.id > after_id)) or 0
 
 
 def _warn_unsaved(store: Store, error: OSError) -> None:

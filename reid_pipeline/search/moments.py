@@ -1,13 +1,12 @@
 """Who was in a camera's view at a moment."""
 
 import numpy as np
-from sqlalchemy import select
 
-from reid_pipeline.core.records import STEP, Pixels
-from reid_pipeline.gallery import schema
-from reid_pipeline.gallery.store import Store, among
+from reid_pipeline.core.records import Pixels
+from reid_pipeline.gallery.crops import read_crops
+from reid_pipeline.gallery.member_lookup import members_in
+from reid_pipeline.gallery.store import Store
 from reid_pipeline.search.filters import Filters, Moment
-from reid_pipeline.search.photos import decode_photo
 
 SLACK_S = 0.5
 """Times are typed in whole seconds, and only a few frames of each are analysed."""
@@ -16,20 +15,16 @@ SLACK_S = 0.5
 def tracklets_at(store: Store, camera: str, moment: Moment) -> list[int]:
     """One for each person in view, from left to right. An offset applies to each of the camera's recordings."""
     windows = Filters([camera], moment, moment).windows(store)
-    tracklets, members = schema.tracklets, schema.members
-    stored = select(tracklets.c.id, tracklets.c.recording, tracklets.c.steps, members.c.person, members.c.glimpse)
-    nearest: dict[tuple[int | None, int | None], tuple[float, float, int]] = {}
-    for row in store.db.execute(stored.join(members).where(among(tracklets.c.recording, windows))):
-        steps, offset_s = np.frombuffer(row.steps, STEP), windows[row.recording][0]
+    nearest: dict[tuple[int | None, ...], tuple[float, float, int]] = {}
+    for row in members_in(store, windows):
+        steps, offset_s = row.steps, windows[row.recording][0]
         times = steps["offset_s"]
         if (away_s := max(times[0] - offset_s, offset_s - times[-1], 0)) <= SLACK_S:
             x0, _, x1, _ = steps["box"][np.abs(times - offset_s).argmin()]
-            found, who = (away_s, x0 + x1, row.id), (row.person, row.glimpse)
-            nearest[who] = min(found, nearest.get(who, found))
+            found = away_s, x0 + x1, row.tracklet
+            nearest[row.owner] = min(found, nearest.get(row.owner, found))
     return [key for _, _, key in sorted(nearest.values(), key=lambda found: found[1:])]
 
 
 def best_crop(store: Store, tracklet: int) -> Pixels:
-    crops = schema.crops
-    best = select(schema.pictures.c.jpeg).join(crops).where(crops.c.tracklet == tracklet)
-    return decode_photo(store.db.scalars(best.order_by(crops.c.quality.desc()).limit(1)).one(), least_side=1)
+    return max(read_crops(store, [tracklet]), key=lambda crop: crop.quality).pixels()

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 
 import numpy as np
-from sqlalchemy import func, select
 
 from reid_pipeline.appearance.calibration import Calibration, fit_calibration
 from reid_pipeline.appearance.looks import Looks
@@ -13,10 +12,10 @@ from reid_pipeline.core.geometry import unit
 from reid_pipeline.core.observations import Observations
 from reid_pipeline.core.pairs import rows_of
 from reid_pipeline.core.records import Floats, Ints
-from reid_pipeline.gallery import schema
 from reid_pipeline.gallery.observations import read_embeddings, read_observations, read_views
 from reid_pipeline.gallery.results import still_tracklets
 from reid_pipeline.gallery.store import Store
+from reid_pipeline.gallery.tracklets import tracklet_ids
 from reid_pipeline.linking.site_knowledge import ignored
 from reid_pipeline.linking.timelines import Timelines
 from reid_pipeline.search.ranking import Query
@@ -37,10 +36,8 @@ def is_outgrown(fitted_on: int, tracklets: int) -> bool:
 
 def read_sample(store: Store) -> Observations:
     """All tracklets, or evenly spread stretches of them, in which people seen together stay together."""
-    key = schema.tracklets.c.id
-    if (store.db.scalar(select(func.count(key))) or 0) <= STRETCHES * STRETCH_LENGTH:
+    if len(ids := tracklet_ids(store)) <= STRETCHES * STRETCH_LENGTH:
         return read_observations(store)
-    ids = np.fromiter(store.db.scalars(select(key).order_by(key)), int)
     # The end of each part, so that the oldest tracklets can expire without taking the reference with them.
     sample = np.concatenate([part[-STRETCH_LENGTH:] for part in np.array_split(ids, STRETCHES)])
     return read_observations(store, ids=sample)

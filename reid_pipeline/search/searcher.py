@@ -13,13 +13,14 @@ from reid_pipeline.core.records import Floats, Ints, Pixels
 from reid_pipeline.gallery import audit
 from reid_pipeline.gallery.decisions import ruled_out
 from reid_pipeline.gallery.index_files import BadIndexError, Columns, index_lock
+from reid_pipeline.gallery.member_lookup import count_people, people_among
 from reid_pipeline.gallery.observations import read_observations
 from reid_pipeline.gallery.results import resolve_person
 from reid_pipeline.gallery.store import Store, open_store
 from reid_pipeline.search.filters import Filters
 from reid_pipeline.search.index import Index, current_index, rebuilt_index
 from reid_pipeline.search.models import RunModels, embed_person
-from reid_pipeline.search.people import count_people, nearest_people, people_among, places_of
+from reid_pipeline.search.people import nearest_people, places_of
 from reid_pipeline.search.photos import Box, decode_photo, find_people
 from reid_pipeline.search.ranking import LIKELY, Hit, Query, pooled, rank
 

@@ -4,14 +4,14 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
-from sqlalchemy import func, select
 
 from reid_pipeline.core.errors import ReidError
 from reid_pipeline.core.records import Pixels
 from reid_pipeline.detectors.base import Detector
-from reid_pipeline.gallery import audit, schema
+from reid_pipeline.gallery import audit
 from reid_pipeline.gallery.observations import read_observations
 from reid_pipeline.gallery.store import Store
+from reid_pipeline.gallery.tracklets import last_tracklet_id
 from reid_pipeline.reid.embedder import Embedder
 from reid_pipeline.search.models import embed_person
 from reid_pipeline.search.photos import cut, find_people, read_photo
@@ -52,7 +52,7 @@ class WatchList:
 
     def _current_reference(self, store: Store) -> Reference:
         """Of the latest tracklets, so that its cost stays flat and it follows the light."""
-        last = store.db.scalar(select(func.max(schema.tracklets.c.id))) or 0
+        last = last_tracklet_id(store)
         if not self._reference or is_outgrown(self._fitted_on, self._fitted_on + last - self._fitted_until):
             seen = read_observations(store, max(last - MOST_TRACKLETS, 0))
             self._reference, self._fitted_on, self._fitted_until = Reference.fit(store, seen), len(seen), last

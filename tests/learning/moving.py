@@ -6,6 +6,7 @@ import numpy as np
 
 from reid_pipeline.core.records import ModelRecord
 from reid_pipeline.pipeline import reembed, run
+from reid_pipeline.reid.spec import ModelSpec
 from reid_pipeline.search import models
 from tests.staging import ColourEmbedder, use_stand_ins
 
@@ -17,6 +18,7 @@ class WideEmbedder:
 
     def __init__(self, path):
         self.record = ModelRecord(Path(path).name, Path(path).read_text(), "cpu", "fp32")
+        self.spec = ModelSpec(reduced_width=self.WIDTH)
 
     def embed(self, crops, infrared=False, cameras=()):
         colours = np.tile(ColourEmbedder().embed(crops)[:, ::-1], self.WIDTH // 8)

@@ -18,9 +18,9 @@ from sqlalchemy import Engine, event
 
 import reid_pipeline
 from reid_pipeline import ReidError
-from reid_pipeline.gallery import audit, decisions
+from reid_pipeline.gallery import audit, decisions, next_embeddings
 from reid_pipeline.gallery.store import open_store
-from reid_pipeline.pipeline import reembed, reembed_tables
+from reid_pipeline.pipeline import reembed
 from reid_pipeline.review.served_run import ServedRun
 from reid_pipeline.review.server import serving
 from reid_pipeline.search import index
@@ -122,7 +122,7 @@ def during(monkeypatch, owner, name, action, call=1):
 
 def interrupt_move(run, weights):
     with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        during(patch, reembed_tables, "add", lambda: signal.raise_signal(signal.SIGINT))
+        during(patch, next_embeddings, "add", lambda: signal.raise_signal(signal.SIGINT))
         reid_pipeline.reembed(run, weights)
 
 
@@ -180,7 +180,7 @@ def test_a_kill_at_any_write_leaves_the_old_gallery_or_the_new(run, weights, tmp
 
 def test_after_ctrl_c_the_same_command_embeds_only_the_rest(run, weights, command, monkeypatch):
     before, crops, given = contents(run), len(query(run, "SELECT id FROM crops")), []
-    during(monkeypatch, reembed_tables, "add", lambda: signal.raise_signal(signal.SIGINT))
+    during(monkeypatch, next_embeddings, "add", lambda: signal.raise_signal(signal.SIGINT))
     embed = reembed.embed_crops
     monkeypatch.setattr(reembed, "embed_crops", lambda seen, embedder: (given.extend(seen), embed(seen, embedder)))
     status, _, errors = command("reembed", run, "--embedder", weights)
@@ -202,7 +202,7 @@ def test_an_interrupted_move_follows_erasing_and_new_footage(run, weights, tmp_p
 def test_other_weights_take_nothing_from_an_interrupted_move(run, weights, monkeypatch):
     interrupt_move(run, weights)
     monkeypatch.setattr(WideEmbedder, "WIDTH", 17)
-    monkeypatch.setattr(reembed_tables, "DELETED_AT_ONCE", 2)
+    monkeypatch.setattr(next_embeddings, "DELETED_AT_ONCE", 2)
     reid_pipeline.reembed(run, write_weights(weights, "narrower"))
     assert widths(run) == {17} and len(query(run, "SELECT * FROM embeddings")) == 5
 

@@ -7,6 +7,7 @@ from sqlalchemy import delete, insert
 import reid_pipeline
 from reid_pipeline.gallery import decisions, index_files, schema
 from reid_pipeline.gallery.index_files import IndexFiles
+from reid_pipeline.gallery.member_lookup import count_people
 from reid_pipeline.gallery.store import open_store
 from reid_pipeline.search import index, people, reference
 from reid_pipeline.search.codes import Scanner, encode, fit_codebook
@@ -252,5 +253,5 @@ def test_people_are_counted_exactly_or_nearly(tmp_path, span, error):
         store.db.exec_driver_sql("PRAGMA defer_foreign_keys=ON")
         members = enumerate([*ids.tolist(), *ids[::3].tolist(), None])
         store.db.execute(insert(schema.members), [{"tracklet": key, "person": person} for key, person in members])
-        assert people.count_people(store) == pytest.approx(len(ids), rel=error)
+        assert count_people(store) == pytest.approx(len(ids), rel=error)
         store.db.rollback()

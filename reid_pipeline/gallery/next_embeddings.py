@@ -7,6 +7,7 @@ and their rows go with their tracklets, so erasing needs to know nothing of them
 import time
 from collections.abc import Mapping
 
+import numpy as np
 from sqlalchemy import MetaData, Table, delete, func, insert, inspect, select
 
 from reid_pipeline.core.records import ModelRecord, Tracklet
@@ -39,7 +40,13 @@ def add(store: Store, tracklets: Mapping[int, Tracklet]) -> None:
     store.commit()
 
 
-def preview(reader: Store) -> None:
+def bytes_needed(store: Store, vectors: int, width: int) -> int:
+    """By how much the database grows, at the least, once its free pages are used."""
+    pages, page_size = (store.db.exec_driver_sql(f"PRAGMA {x}").scalar_one() for x in ("freelist_count", "page_size"))
+    return vectors * width * np.dtype(np.float16).itemsize - pages * page_size
+
+
+def show_to(reader: Store) -> None:
     """From now on this reader sees the new embeddings, and facts that it sets are its own: temporary names win."""
     reader.db.exec_driver_sql(f"CREATE TEMP VIEW {schema.embeddings.name} AS SELECT * FROM {_next.name}")
     reader.db.exec_driver_sql("CREATE TEMP TABLE facts (name TEXT PRIMARY KEY, value JSON)")
