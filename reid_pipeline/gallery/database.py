@@ -4,20 +4,24 @@ A write-ahead log (WAL) needs an index in memory that all its users share, throu
 made in a read-only folder, and machines on a network share no memory. See https://www.sqlite.org/wal.html.
 """
 
+import json
 import os
-from collections.abc import Iterator
+import sqlite3
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import psutil
-from sqlalchemy import URL, Connection, Engine, create_engine, event
+from sqlalchemy import URL, ColumnElement, Connection, Engine, create_engine, event, func, select
 from sqlalchemy.pool import NullPool
 
 from reid_pipeline.core.errors import ReidError
 
 DATABASE = "gallery.db"
+LOCK = ".lock"
+"""Held by the one command that may write at length."""
 BUSY_TIMEOUT_S = 60
 NETWORK_TIMEOUT_S = 3600
 """Without a WAL a writer waits for every reader, and one of those may be exporting a video."""
@@ -47,8 +51,8 @@ def is_on_network(folder: Path) -> bool:
 def connected(folder: Path, writes: bool) -> Iterator[Connection]:
     path = folder.resolve() / DATABASE
     if is_read_only(folder):
-        with _reading_only(path) as connection:
-            yield connection
+        with _reading_only(path) as (uri, pragmas), _engine(uri, pragmas, "BEGIN", BUSY_TIMEOUT_S).connect() as db:
+            yield db
         return
     journal, timeout_s = (
         (_ROLLBACK_JOURNAL, NETWORK_TIMEOUT_S) if is_on_network(path.parent) else (_WAL, BUSY_TIMEOUT_S)
@@ -59,7 +63,28 @@ def connected(folder: Path, writes: bool) -> Iterator[Connection]:
 
 
 @contextmanager
-def _reading_only(path: Path) -> Iterator[Connection]:
+def in_memory_before(folder: Path, contents: bytes | None = None) -> Iterator[Connection]:
+    """A database in memory. The tables that it lacks are read from the gallery, whose schema is named `stored`."""
+    with (
+        _reading_only(folder.resolve() / DATABASE) as (uri, pragmas),
+        _engine("file::memory:", pragmas, "BEGIN", BUSY_TIMEOUT_S).connect() as connection,
+    ):
+        driver = connection.connection.driver_connection
+        assert isinstance(driver, sqlite3.Connection)
+        if contents:
+            driver.deserialize(contents)
+        driver.execute("ATTACH ? AS stored", [uri])
+        yield connection
+
+
+def among(column: ColumnElement[int], ids: Iterable[int]) -> ColumnElement[bool]:
+    """Like `in_`, without SQLite's limit on the number of parameters."""
+    return column.in_(select(func.json_each(json.dumps(list(map(int, ids)))).table_valued("value").c.value))
+
+
+@contextmanager
+def _reading_only(path: Path) -> Iterator[tuple[str, tuple[str, ...]]]:
+    """Gives the address and the pragmas to connect with."""
     has_wal, has_shm = (path.with_name(DATABASE + ending).exists() for ending in ("-wal", "-shm"))
     options, pragmas = "mode=ro", tuple[str, ...]()
     if has_wal and not has_shm:
@@ -68,8 +93,7 @@ def _reading_only(path: Path) -> Iterator[Connection]:
     elif not has_wal and not path.with_name(f"{DATABASE}-journal").exists():
         options = "immutable=1"  # It would overlook the rows in a WAL.
     changed_at = path.stat().st_mtime_ns
-    with _engine(f"{path.as_uri()}?{options}", pragmas, "BEGIN", BUSY_TIMEOUT_S).connect() as connection:
-        yield connection
+    yield f"{path.as_uri()}?{options}", pragmas
     # Those two ways take no locks, and the folder may be writable from elsewhere.
     if options != "mode=ro" and path.stat().st_mtime_ns != changed_at:
         raise ReidError(f"{path} changed while it was being read: try again")

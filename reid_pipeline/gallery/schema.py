@@ -16,9 +16,7 @@ from sqlalchemy import (
     UniqueConstraint,
 )
 
-FORMAT_VERSION = 1
-MIGRATIONS: dict[int, list[str]] = {}
-"""For each older version, the SQL that makes the next of it."""
+FORMAT_VERSION = 2
 
 metadata = MetaData()
 

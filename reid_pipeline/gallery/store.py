@@ -1,8 +1,7 @@
 """A run's folder: open it, and write to it."""
 
-import json
 import time
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
@@ -11,7 +10,6 @@ import cv2
 import numpy as np
 from filelock import FileLock, Timeout
 from sqlalchemy import (
-    ColumnElement,
     Connection,
     delete,
     func,
@@ -25,8 +23,9 @@ from reid_pipeline.config.settings import Site
 from reid_pipeline.core.errors import ReidError
 from reid_pipeline.core.gaps import Gap
 from reid_pipeline.core.records import Coverage, Floats, Pixels, Recording, Tracklet
-from reid_pipeline.gallery import schema
-from reid_pipeline.gallery.database import DATABASE, connected, is_read_only
+from reid_pipeline.gallery import migration, schema
+from reid_pipeline.gallery.database import DATABASE, LOCK, connected, is_read_only
+from reid_pipeline.gallery.database import among as among
 
 REPORT = "report.html"
 JPEG_QUALITY = 90
@@ -84,6 +83,7 @@ class Store:
         earlier = self.site.model_dump(mode="json") if self.fact("site") else values
         cameras = {camera["id"]: camera for camera in earlier["cameras"] + values["cameras"]}
         merged = values | {"cameras": list(cameras.values()), "timezone": values["timezone"] or earlier["timezone"]}
+        merged["retention"] = values["retention"] or earlier["retention"]
         routes = {frozenset(route["between"]): route for route in earlier["routes"] + values["routes"]}
         named = {camera.id for camera in site.cameras}
         merged["routes"] = [route for pair, route in routes.items() if route in values["routes"] or not pair <= named]
@@ -161,11 +161,6 @@ def embedding_row(key: int, tracklet: Tracklet) -> dict[str, Any]:
     return {"tracklet": key, "mean": _pack([tracklet.embedding]), "views": _pack(views)}
 
 
-def among(column: ColumnElement[int], ids: Collection[int]) -> ColumnElement[bool]:
-    """Like `in_`, without SQLite's limit on the number of parameters."""
-    return column.in_(select(func.json_each(json.dumps(list(map(int, ids)))).table_valued("value").c.value))
-
-
 @contextmanager
 def open_store(folder: Path, write: bool = False, create: bool = False, decide: bool = False) -> Iterator[Store]:
     """A reader sees one moment of the gallery, even during a run. There is one writer at a time.
@@ -184,10 +179,11 @@ def open_store(folder: Path, write: bool = False, create: bool = False, decide: 
                 folder.mkdir(parents=True, exist_ok=True)
                 if not path.exists():
                     folder.chmod(0o700)
-            if write or create:
-                stack.enter_context(FileLock(folder / ".lock", timeout=0))
-            connection = stack.enter_context(connected(folder, changes))
-            _check_format(connection, path, create)
+            connection = _connect(stack, folder, changes, write or create)
+            if migration.format_of(connection, folder) == 0:
+                if not create:
+                    raise ReidError(f"{path} is not a gallery")
+                migration.create_tables(connection)
             store = Store(folder, connection)
             yield store
             store.commit()
@@ -197,28 +193,32 @@ def open_store(folder: Path, write: bool = False, create: bool = False, decide: 
         raise ReidError(f"{path}: {error.orig}") from error
 
 
+def _connect(stack: ExitStack, folder: Path, changes: bool, as_writer: bool) -> Connection:
+    """To the gallery in today's format."""
+    with ExitStack() as first_look:
+        connection = first_look.enter_context(connected(folder, writes=False))
+        outdated = migration.is_outdated(connection, folder)
+        if not outdated and not changes:
+            stack.enter_context(first_look.pop_all())
+            return connection
+    if outdated and is_read_only(folder):
+        return stack.enter_context(migration.migrated_in_memory(folder))
+    if outdated:
+        try:
+            migration.migrate(folder)
+        except migration.OlderWriterError:
+            if changes:
+                raise
+            return stack.enter_context(migration.migrated_in_memory(folder))
+    if as_writer:
+        stack.enter_context(FileLock(folder / LOCK, timeout=0))
+    return stack.enter_context(connected(folder, changes))
+
+
 def _columns(recording: Recording) -> dict[str, Any]:
     values = {key: getattr(recording, key) for key in ("camera", "name", "size", "fingerprint", "reading")}
     values["clock"] = recording.clock or recording.clock_doubt
     return values | {"path": recording.path_text, "start": recording.start and recording.start.isoformat()}
-
-
-def _check_format(connection: Connection, path: Path, create: bool) -> None:
-    version = connection.exec_driver_sql("PRAGMA user_version").scalar_one()
-    if version == 0 and create:
-        schema.metadata.create_all(connection)
-        connection.exec_driver_sql(f"PRAGMA user_version={schema.FORMAT_VERSION}")
-    elif version == 0:
-        raise ReidError(f"{path} is not a gallery")
-    elif version > schema.FORMAT_VERSION:
-        raise ReidError(f"{path} has format {version}, from a newer reid-pipeline: upgrade to open it")
-    elif version < schema.FORMAT_VERSION:
-        # One transaction, so that a crash leaves the old format whole.
-        for older in range(version, schema.FORMAT_VERSION):
-            for statement in schema.MIGRATIONS[older]:
-                connection.exec_driver_sql(statement)
-        connection.exec_driver_sql(f"PRAGMA user_version={schema.FORMAT_VERSION}")
-        connection.commit()
 
 
 def _pack(vectors: Sequence[Floats | None]) -> bytes:

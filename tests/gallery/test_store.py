@@ -1,13 +1,18 @@
 import sqlite3
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from sqlalchemy import inspect
 
 import reid_pipeline
 from reid_pipeline import ReidError
-from reid_pipeline.gallery import schema
+from reid_pipeline.gallery import migration, schema
+from reid_pipeline.gallery.crops import read_crops
+from reid_pipeline.gallery.results import read_results
 from reid_pipeline.gallery.store import open_store
 
 
@@ -61,13 +66,58 @@ def test_the_first_format_ends_up_with_the_tables_of_a_new_gallery(first_format)
     assert columns(first_format) == columns(first_format / "new", create=True)
 
 
-def test_a_migration_happens_whole_or_not_at_all(first_format, monkeypatch):
-    version, steps = schema.FORMAT_VERSION, ["ALTER TABLE crops ADD extra INTEGER DEFAULT 7", "NOT SQL"]
-    monkeypatch.setattr(schema, "FORMAT_VERSION", version + 1)
-    monkeypatch.setitem(schema.MIGRATIONS, version, steps)
-    with pytest.raises(ReidError, match="syntax"), open_store(first_format):
-        pass
-    steps.pop()
-    for _ in range(2):
-        with open_store(first_format) as store:
-            assert store.db.exec_driver_sql("SELECT extra FROM crops").scalar() == 7
+def version_of(folder):
+    with closing(sqlite3.connect(folder / "gallery.db")) as database:
+        return database.execute("PRAGMA user_version").fetchone()[0]
+
+
+def dump(folder):
+    with closing(sqlite3.connect(folder / "gallery.db")) as database:
+        return list(database.iterdump())
+
+
+def names_in(folder):
+    with open_store(folder) as store:
+        return [person.name for person in read_results(store).people]
+
+
+def test_an_interrupted_migration_leaves_the_old_format_whole(first_format, monkeypatch):
+    def interrupted(db, folder):
+        step(db, folder)
+        raise KeyboardInterrupt
+
+    step, before = migration.STEPS[1], dump(first_format)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setitem(migration.STEPS, 1, interrupted)
+        names_in(first_format)
+    assert (version_of(first_format), dump(first_format)) == (1, before)
+    assert names_in(first_format) == ["Zoë", None, None, None] and version_of(first_format) == schema.FORMAT_VERSION
+
+
+def test_of_several_who_open_an_old_gallery_at_once_one_migrates_it(first_format, monkeypatch):
+    with closing(sqlite3.connect(first_format / "gallery.db")) as database:
+        database.execute("PRAGMA journal_mode=WAL")
+    step, calls, together, migrate = migration.STEPS[1], [], threading.Barrier(3), migration.migrate
+    monkeypatch.setitem(migration.STEPS, 1, lambda *arguments: calls.append(step(*arguments)))
+    monkeypatch.setattr(migration, "migrate", lambda folder: (together.wait(60), migrate(folder)))
+    with ThreadPoolExecutor(3) as pool:
+        assert list(pool.map(names_in, [first_format] * 3)) == [["Zoë", None, None, None]] * 3
+    assert len(calls) == 1
+
+
+def test_a_read_only_gallery_of_the_first_format_opens_and_stays_as_it_is(first_format, monkeypatch):
+    for module in ("store", "database"):
+        monkeypatch.setattr(f"reid_pipeline.gallery.{module}.is_read_only", lambda _: True)
+    before = (first_format / "gallery.db").read_bytes()
+    with open_store(first_format) as store:
+        assert read_crops(store, read_results(store).person(1).tracklets)
+    assert names_in(first_format) == ["Zoë", None, None, None]
+    assert [path.read_bytes() for path in first_format.iterdir()] == [before]
+
+
+def test_a_gallery_is_not_migrated_under_an_earlier_release_that_writes_to_it(first_format):
+    with FileLock(first_format / ".lock"):
+        assert names_in(first_format) == ["Zoë", None, None, None]
+        with pytest.raises(ReidError, match="an earlier release"), open_store(first_format, decide=True):
+            pass
+    assert version_of(first_format) == 1
