@@ -21,10 +21,9 @@ def main() -> None:
     arguments = parser.parse_args()
     crops = list(map(read_crop, images_in(arguments.crops)[:MOST_CROPS]))
     embedders = [reid_pipeline.Embedder(name) for name in arguments.embedders]
-    _warm_up, *turns = (
-        [seconds(partial(each.embed, crops)) for each in embedders] for _ in range(1 + arguments.repeats)
-    )
-    times = [f"{1000 * statistics.median(own) / len(crops):.2f}" for own in zip(*turns, strict=True)]
+    turns = [[seconds(partial(each.embed, crops)) for each in embedders] for _ in range(1 + arguments.repeats)]
+    # The first turn warms up.
+    times = [f"{1000 * statistics.median(own[1:]) / len(crops):.2f}" for own in zip(*turns, strict=True)]
     print_table(["embedder", "ms for a crop"], zip(arguments.embedders, times, strict=True))
 
 

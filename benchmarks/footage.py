@@ -109,18 +109,8 @@ def empty_and_busy(video: Path, folder: Path) -> None:
         frames = [frame.to_ndarray(format="rgb24") for n, frame in enumerate(container.decode(video=0)) if n % 20 == 0]
     Image.fromarray(np.median(frames, 0).astype(np.uint8)).save(folder / "view.png")
     still = f"format=yuv420p,loop=-1:1,noise=alls=6:allf=t,{CLOCK}"
-    _ffmpeg(
-        "-r",
-        frames_and_rate(video)[1],
-        "-i",
-        folder / "view.png",
-        "-vf",
-        still,
-        "-t",
-        EMPTY_S,
-        *H264,
-        folder / "empty.mp4",
-    )
+    fps = frames_and_rate(video)[1]
+    _ffmpeg("-r", fps, "-i", folder / "view.png", "-vf", still, "-t", EMPTY_S, *H264, folder / "empty.mp4")
     _ffmpeg("-i", video, "-vf", CLOCK, *H264, folder / "busy.mp4")
     write_labels(labels_of(video), folder / "busy.mp4")
     write_labels(np.zeros((0, 6)), folder / "empty.mp4")

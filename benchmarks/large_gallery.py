@@ -103,8 +103,8 @@ def read_real(run: Path) -> tuple[list[Floats], Ints, Ints]:
         person = people_of(store, seen.ids)
         seen = seen.only((seen.weight >= USABLE_WEIGHT) & [bool(person.get(key)) for key in seen.ids.tolist()])
         views = [unit(each) for each in read_views(store, seen.ids)]
-    labels = [person[key] for key in seen.ids.tolist()], seen.camera
-    return views, *(np.unique(each, return_inverse=True)[1] for each in labels)
+    people = np.array([person[key] for key in seen.ids.tolist()])
+    return views, np.unique(people, return_inverse=True)[1], np.unique(seen.camera, return_inverse=True)[1]
 
 
 def describe(name: str, vectors: Floats, person: Ints) -> None:

@@ -81,8 +81,17 @@ class YoloTracker:
         if not self._stock:
             every = round(fps / TUNED_FPS) or 1
             side = min(side, DETECTOR_STRIDE * math.ceil(max(size) / DETECTOR_STRIDE))
-        options = {"tracker": "bytetrack.yaml", "classes": [PERSON_CLASS], "device": "cpu", "rect": True}
-        for index, result in enumerate(self._model.track(video, stream=True, imgsz=side, vid_stride=every, **options)):
+        results = self._model.track(
+            video,
+            stream=True,
+            tracker="bytetrack.yaml",
+            classes=[PERSON_CLASS],
+            imgsz=side,
+            rect=True,
+            vid_stride=every,
+            device="cpu",
+        )
+        for index, result in enumerate(results):
             yield (index + 1) * every, fps, result
 
 

@@ -19,18 +19,8 @@ def export_embedder(embedder: str, folder: Path) -> Path:
 
 
 def peer_command(peer: str, scene: Path, out: Path, detector: str, onnx: Path) -> list[object]:
-    return [
-        sys.executable,
-        "-m",
-        "benchmarks.peer",
-        scene,
-        out,
-        "--detector",
-        detector,
-        "--embedder",
-        onnx,
-        *PEERS[peer],
-    ]
+    models = ["--detector", detector, "--embedder", onnx]
+    return [sys.executable, "-m", "benchmarks.peer", scene, out, *models, *PEERS[peer]]
 
 
 def score_peer(out: Path, scene: Path) -> Scores:

@@ -43,7 +43,7 @@ def cut_crops(video: Path, camera: int, correction: Correction | None) -> list[S
                 continue
             present = rows[rows[:, 0] == index + 1]
             boxes = corners(present).round().clip(0, [frame.width, frame.height] * 2).astype(int)
-            pixels = frame.to_ndarray(format="rgb24")
+            pixels = np.asarray(frame.to_ndarray(format="rgb24"), np.uint8)
             for person, box in zip(present[:, 1], boxes, strict=True):
                 crop = pixels[box[1] : box[3], box[0] : box[2]].copy()
                 height, width = crop.shape[:2]

@@ -8,7 +8,7 @@ recall  compares searches with ones that read every vector and count every perso
 import random
 import resource
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
@@ -65,14 +65,14 @@ def searches(searcher: Searcher, run: Path, photos: list[Path]) -> dict[str, lis
         "in one camera and hour": Filters(["c3"], *hour),
         "in all cameras, after a time": Filters(since=hour[0]),
     }
-    return {
+    kinds: dict[str, list[Callable[[], list[Hit]]]] = {
         "person": [partial(searcher.by_person, each) for each in people],
         "embedding of someone there": [partial(searcher.by_embeddings, each) for each in known],
         "embedding of a stranger": [partial(searcher.by_embeddings, each) for each in strangers],
-    } | {
-        f"stranger {name}": [partial(searcher.by_embeddings, each, False, filters) for each in strangers]
-        for name, filters in places.items()
     }
+    for name, filters in places.items():
+        kinds[f"stranger {name}"] = [partial(searcher.by_embeddings, each, False, filters) for each in strangers]
+    return kinds
 
 
 def speed(run: Path, photos: list[Path], repeats: int) -> None:
@@ -80,7 +80,7 @@ def speed(run: Path, photos: list[Path], repeats: int) -> None:
         cost = median_cost(measure([*COMMAND, "search", run, option, value, "--json"]) for _ in range(repeats))
         print(f"command, {option}: {cost.seconds:.2f} s, {cost.peak_mb:.0f} MB")
     searcher = Searcher(run)
-    kinds = searches(searcher, run, photos)
+    kinds: dict[str, Sequence[Callable[[], object]]] = {**searches(searcher, run, photos)}
     kinds["crop, with the network"] = [partial(searcher.by_crops, [read_photo(path)]) for path in photos]
     embed = partial(embed_person, Embedder(device="cpu"))
     kinds["the network alone"] = [partial(embed, [read_photo(path)]) for path in photos]
@@ -105,9 +105,8 @@ def recall(run: Path, photos: list[Path]) -> None:
         with patch.object(Index, "nearest", nearest), patch(f"{Searcher.__module__}.count_people", lambda _: people):
             exact = [{hit.person: hit.score for hit in search()[:10]} for search in each]
         errors = [abs(a[key] - b[key]) for a, b in zip(found, exact, strict=True) for key in a.keys() & b.keys()]
-        print(
-            f"{name}: {len(errors)} of {sum(map(len, exact))} best ten, scores off by {max(errors, default=0):.5f} at most"
-        )
+        worst = max(errors, default=0)
+        print(f"{name}: {len(errors)} of {sum(map(len, exact))} best ten, scores off by {worst:.5f} at most")
 
 
 def main() -> None:

@@ -79,7 +79,7 @@ def main() -> None:
             finally:
                 process.send_signal(signal.SIGTERM)
     results = reid_pipeline.export(out / "run", "json", out / "results.json")
-    spans = [(gap.camera, gap.start.timestamp(), gap.end.timestamp()) for gap in results.gaps]
+    spans = [(gap.camera, gap.start.timestamp(), gap.end.timestamp()) for gap in results.gaps if gap.start and gap.end]
     reported = {(camera, moment) for camera, start, end in spans for moment in outages if start < moment < end}
     buckets = {name.removeprefix("reid_lag_seconds_bucket"): n for name, n in metrics.items() if "_bucket" in name}
     secrets = PASSWORD.encode(), quote(PASSWORD, safe="").encode()
