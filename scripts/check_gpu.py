@@ -33,9 +33,10 @@ from reid_pipeline.pipeline.demo import stage_site
 from reid_pipeline.pipeline.observe import observe
 from reid_pipeline.reid.embedder import Embedder
 from reid_pipeline.reports.tables import mot_tables
+from reid_pipeline.runtime.blueprint import Blueprint
+from reid_pipeline.runtime.devices import choose_device, gpus_in_use
 from reid_pipeline.runtime.environment import core_count
 from reid_pipeline.runtime.gpu import RECORD_AT_USES, GpuNetwork
-from reid_pipeline.runtime.network import Blueprint, choose_device, gpus_in_use
 from reid_pipeline.scoring.metrics import score_tracks
 from reid_pipeline.video import nvdec
 from reid_pipeline.video.container import is_video

@@ -32,7 +32,7 @@ from reid_pipeline.config.stream_address import (
 from reid_pipeline.config.yaml_file import FieldError, Strict, describe
 from reid_pipeline.core.errors import ReidError
 from reid_pipeline.core.times import in_zone, name_regex, parse_limit, parse_time
-from reid_pipeline.runtime.network import Device, Precision
+from reid_pipeline.runtime.devices import Device, Precision
 
 MAX_CAMERAS = 10_000
 LEAST_CROP_SIDE = 16

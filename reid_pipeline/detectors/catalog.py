@@ -10,7 +10,7 @@ from reid_pipeline.detectors.base import Detector
 from reid_pipeline.detectors.detr import WEIGHTS, DetrDetector, is_coco_detr
 from reid_pipeline.detectors.hugging_face import HuggingFaceDetector
 from reid_pipeline.detectors.yolo import YoloDetector
-from reid_pipeline.runtime.network import choose_device
+from reid_pipeline.runtime.devices import choose_device
 from reid_pipeline.runtime.weights import DownloadError, download, hub_file
 
 log = logging.getLogger(__name__)

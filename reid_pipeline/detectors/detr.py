@@ -15,7 +15,8 @@ from reid_pipeline.core.geometry import to_corners
 from reid_pipeline.core.records import Detections, Floats, ModelRecord, Pixels
 from reid_pipeline.detectors.base import scores_from_logits, without_duplicates
 from reid_pipeline.detectors.hugging_face import SIZE_STEP, config_path, fingerprint
-from reid_pipeline.runtime.network import Blueprint, Quantisation, load_network
+from reid_pipeline.runtime.blueprint import Blueprint, Quantisation
+from reid_pipeline.runtime.network import load_network
 from reid_pipeline.runtime.sample_photo import sample_scenes
 
 if TYPE_CHECKING:

@@ -17,7 +17,8 @@ import numpy as np
 from reid_pipeline.core.geometry import to_corners
 from reid_pipeline.core.records import Detections, ModelRecord, Pixels
 from reid_pipeline.detectors.base import without_duplicates
-from reid_pipeline.runtime.network import Blueprint, Network, load_network, settle_float_precision
+from reid_pipeline.runtime.blueprint import Blueprint
+from reid_pipeline.runtime.network import Network, load_network, settle_float_precision
 from reid_pipeline.runtime.weights import file_sha256, hub_file, remembered
 
 if TYPE_CHECKING:

@@ -13,7 +13,8 @@ import numpy as np
 
 from reid_pipeline.core.records import Detections, Floats, ModelRecord, Pixels
 from reid_pipeline.detectors.base import LEAST_SCORE, scores_from_logits, without_duplicates
-from reid_pipeline.runtime.network import Blueprint, Quantisation, load_network
+from reid_pipeline.runtime.blueprint import Blueprint, Quantisation
+from reid_pipeline.runtime.network import load_network
 from reid_pipeline.runtime.sample_photo import sample_scenes
 from reid_pipeline.runtime.weights import file_sha256, remembered
 

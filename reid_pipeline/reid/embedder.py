@@ -15,7 +15,9 @@ from reid_pipeline.reid.catalog import resolve_embedder
 from reid_pipeline.reid.colour import correct_colours
 from reid_pipeline.reid.foreign import fingerprint, foreign_spec, is_foreign
 from reid_pipeline.reid.spec import ModelSpec, resize_crop
-from reid_pipeline.runtime.network import Blueprint, Network, NetworkFile, Quantisation, choose_device, load_network
+from reid_pipeline.runtime.blueprint import Blueprint, NetworkFile, Quantisation
+from reid_pipeline.runtime.devices import choose_device
+from reid_pipeline.runtime.network import Network, load_network
 from reid_pipeline.runtime.sample_photo import sample_crops
 from reid_pipeline.runtime.weights import remembered
 

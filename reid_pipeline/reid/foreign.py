@@ -11,7 +11,7 @@ from reid_pipeline.config.yaml_file import Strict, load_config
 from reid_pipeline.core.errors import ReidError
 from reid_pipeline.core.geometry import unit
 from reid_pipeline.reid.spec import ModelSpec
-from reid_pipeline.runtime.network import NetworkFile
+from reid_pipeline.runtime.blueprint import NetworkFile
 from reid_pipeline.runtime.sample_photo import sample_crops
 from reid_pipeline.runtime.weights import file_sha256
 

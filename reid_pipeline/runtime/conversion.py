@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from reid_pipeline.core.errors import ReidError, first_line
-from reid_pipeline.runtime.network import Blueprint, NetworkFile
+from reid_pipeline.runtime.blueprint import Blueprint, NetworkFile
 from reid_pipeline.runtime.network_files import read_standardised
 from reid_pipeline.runtime.openvino_core import ov
 

@@ -14,9 +14,9 @@ from typing import Any
 import numpy as np
 
 from reid_pipeline.core.records import Floats, Pixels
+from reid_pipeline.runtime.blueprint import Blueprint
 from reid_pipeline.runtime.environment import core_count
 from reid_pipeline.runtime.isolated import call_isolated
-from reid_pipeline.runtime.network import Blueprint, settle_float_precision
 from reid_pipeline.runtime.openvino_core import core, ov
 from reid_pipeline.runtime.weights import appearing_whole, cache_folder
 
@@ -39,6 +39,11 @@ def has_bf16() -> bool:
     return "BF16" in core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
 
 
+def float_precision(precision: str) -> str:
+    """The precision of a network that is not quantised."""
+    return "bf16" if precision != "fp32" and has_bf16() else "fp32"
+
+
 class CpuNetwork:
     device = "cpu"
 
@@ -50,7 +55,7 @@ class CpuNetwork:
         self._blobs: list[ov.Tensor] = []
         """The compiled models read their weights from these for as long as they live."""
         self._per_thread = threading.local()
-        self.precision = settle_float_precision("cpu", precision)
+        self.precision = float_precision(precision)
         if blueprint.quantisation and precision in ("auto", "int8"):
             agrees = json.loads((self._prepared(quantised=True).parent / "check.json").read_text())["agrees"]
             if agrees or precision == "int8":

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from reid_pipeline.core.errors import first_line
-from reid_pipeline.runtime.network import CUDA_DRIVER
+from reid_pipeline.runtime.environment import CUDA_DRIVER
 
 log = logging.getLogger(__name__)
 

@@ -1,10 +1,12 @@
 """Keep our dependencies from reporting home or installing packages, and leave the host program's settings alone."""
 
 import os
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+CUDA_DRIVER = "nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1"
 SWITCHES = {
     "YOLO_OFFLINE": "true",  # No analytics, crash reports or update checks. We download weights ourselves.
     "YOLO_AUTOINSTALL": "false",

@@ -15,9 +15,9 @@ from torch import Tensor, nn
 
 from reid_pipeline.core.errors import first_line
 from reid_pipeline.core.records import Floats, Pixels
+from reid_pipeline.runtime.blueprint import Blueprint
 from reid_pipeline.runtime.cuda import record_graph, true_fp32
 from reid_pipeline.runtime.dispatcher import Dispatcher
-from reid_pipeline.runtime.network import Blueprint
 
 log = logging.getLogger(__name__)
 

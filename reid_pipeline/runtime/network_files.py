@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from reid_pipeline.core.errors import ReidError
-from reid_pipeline.runtime.network import NetworkFile
+from reid_pipeline.runtime.blueprint import NetworkFile
 from reid_pipeline.runtime.openvino_core import core, ov
 
 

@@ -14,8 +14,8 @@ from av.codec.hwaccel import HWAccel
 from av.video.reformatter import ColorRange, VideoReformatter
 
 from reid_pipeline.core.errors import ReidError, first_line
+from reid_pipeline.runtime.devices import gpus_in_use
 from reid_pipeline.runtime.environment import core_count
-from reid_pipeline.runtime.network import gpus_in_use
 
 log = logging.getLogger(__name__)
 

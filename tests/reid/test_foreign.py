@@ -15,8 +15,9 @@ from reid_pipeline.reid.checkpoints import load_model
 from reid_pipeline.reid.foreign import fingerprint, foreign_spec
 from reid_pipeline.reid.layers import GeM, InstanceBatchNorm, NonLocal
 from reid_pipeline.reid.model import normalise
+from reid_pipeline.runtime.blueprint import Blueprint, NetworkFile
 from reid_pipeline.runtime.gpu import GpuNetwork
-from reid_pipeline.runtime.network import Blueprint, NetworkFile, torch_module
+from reid_pipeline.runtime.network import torch_module
 from reid_pipeline.runtime.openvino_core import core, ov
 from reid_pipeline.runtime.sample_photo import sample_crops
 

@@ -4,7 +4,7 @@ import openvino.opset13 as ops
 import pytest
 
 from reid_pipeline.runtime import cpu
-from reid_pipeline.runtime.network import Blueprint
+from reid_pipeline.runtime.blueprint import Blueprint
 
 IMAGES = [np.full((8, 8, 3), 2, np.uint8)]
 

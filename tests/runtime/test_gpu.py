@@ -14,8 +14,8 @@ from reid_pipeline.detectors import yolo as yolo_detector
 from reid_pipeline.detectors.catalog import load_detector
 from reid_pipeline.reid import embedder
 from reid_pipeline.runtime import cuda, gpu
+from reid_pipeline.runtime.blueprint import Blueprint
 from reid_pipeline.runtime.gpu import GpuNetwork
-from reid_pipeline.runtime.network import Blueprint
 from reid_pipeline.runtime.sample_photo import load_photo, sample_crops
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")

@@ -10,8 +10,8 @@ from reid_pipeline.reid.checkpoints import load_model
 from reid_pipeline.reid.embedder import Embedder
 from reid_pipeline.reid.model import normalise
 from reid_pipeline.reid.slimming import slim
+from reid_pipeline.runtime.blueprint import Blueprint
 from reid_pipeline.runtime.gpu import GpuNetwork
-from reid_pipeline.runtime.network import Blueprint
 from reid_pipeline.runtime.sample_photo import sample_crops
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
