@@ -1,5 +1,6 @@
 """Read times as people and recorders write them."""
 
+import math
 import re
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta, tzinfo
@@ -125,8 +126,17 @@ def parse_limit(value: object) -> datetime | float:
     return parse_time(text, needs_hour=False)
 
 
-def offset_into(moment: datetime, start: datetime, clock: ClockSource | None, zone: tzinfo | None) -> float:
-    """Seconds from a recording's start to a time that the user gave, which is in `zone` unless it names its own."""
+def offset_into(
+    moment: datetime | float, start: datetime | None, clock: ClockSource | None, zone: tzinfo | None
+) -> float:
+    """Where in a recording a time that the user gave lies, in seconds. Not a number if that needs an unknown clock.
+
+    A number is an offset already. A date and time is in `zone` unless it names its own.
+    """
+    if not isinstance(moment, datetime):
+        return moment
+    if not start:
+        return math.nan
     if lacks_zone(clock):
         moment = moment.replace(tzinfo=UTC)  # As the recording's own clock shows it.
     elif not moment.tzinfo:

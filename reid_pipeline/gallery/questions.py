@@ -7,6 +7,7 @@ import numpy as np
 from sqlalchemy import select
 
 from reid_pipeline.core.pairs import distinct, keys_of, rows_of
+from reid_pipeline.core.together import seen_together
 from reid_pipeline.gallery import schema
 from reid_pipeline.gallery.observations import read_observations
 from reid_pipeline.gallery.relinking import all_candidates, form_opinion
@@ -69,6 +70,6 @@ def _never_one(store: Store, people: set[int]) -> set[Pair]:
     seen = read_observations(store, people=people)
     timelines, owner = Timelines(seen), people_of(store, seen.ids.tolist())
     person = np.array([owner[key] for key in seen.ids.tolist()])
-    first, second = rows_of(np.r_[timelines.seen_together(), SiteKnowledge(store.site, timelines).too_quick()])
+    first, second = rows_of(np.r_[seen_together(seen), SiteKnowledge(store.site, timelines).too_quick()])
     pairs = rows_of(distinct(keys_of(person[first], person[second])))
     return set(map(frozenset, np.column_stack(pairs).tolist()))

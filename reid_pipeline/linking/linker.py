@@ -15,6 +15,7 @@ from reid_pipeline.core.geometry import unit
 from reid_pipeline.core.observations import Observations
 from reid_pipeline.core.pairs import best_of_each, distinct, grouped, keys_of, rows_of, summed
 from reid_pipeline.core.records import Floats, Ints
+from reid_pipeline.core.together import seen_together
 from reid_pipeline.linking import traffic
 from reid_pipeline.linking.continuity import continuations
 from reid_pipeline.linking.merge import Merged, Rules, merge, new_candidates
@@ -57,7 +58,7 @@ class Linker:
         self._seen, self._without = seen, without
         self._timelines = Timelines(seen)
         self._knowledge = SiteKnowledge(site, self._timelines)
-        together = self._timelines.seen_together()
+        together = seen_together(seen)
         damping = np.eye(len(damping), dtype=np.float32) if "pose" in without else damping
         self._looks = calibrate(seen, vectors, damping, rows_of(together), "camera bias" not in without)
         apart = distinct(np.concatenate([together, self._knowledge.too_quick(), np.array(different, np.int64)]))

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from reid_pipeline.appearance.looks import Looks
+from reid_pipeline.appearance.odds import MOST_WITH_TIMES_ACROSS_LIGHT, held_below, log_odds_of, probability_of
 from reid_pipeline.core.pairs import among, best_of_each, distinct, keys_of, rows_of, starting_between
 from reid_pipeline.core.records import Floats, Ints
 
@@ -15,8 +16,6 @@ CONFIDENT = 0.9
 CONTINUED = 0.7
 """Enough to carry a track on through a brief occlusion."""
 POSSIBLE = 0.05
-DAY_AND_NIGHT = 0.8
-"""The most that looks and times can say about an infrared and a colour sighting."""
 MOST_RETURNS = 1.5
 """Someone who comes back tends to come back along the whole route, so further cameras cost no more."""
 _FIRST_PASSES = (6.0, 4.0)
@@ -88,8 +87,8 @@ class Merged:
 
     def unlikely(self, least: float) -> Verdicts:
         """The candidates left over that have this probability before rivals are weighed, held below possible."""
-        rows = np.flatnonzero(self.unmerged_odds >= _logit(least))
-        probability = np.minimum(_probability(self.unmerged_odds[rows]), POSSIBLE - 0.001)
+        rows = np.flatnonzero(self.unmerged_odds >= log_odds_of(least))
+        probability = np.minimum(probability_of(self.unmerged_odds[rows]), POSSIBLE - 0.001)
         return Verdicts(self.unmerged[rows], np.zeros(len(rows)), probability)
 
 
@@ -127,7 +126,7 @@ class _Merger:
                 joined.append(sure)
                 self._join(*rows_of(sure.candidates["key"]))
         odds = self._odds(self._open)
-        possible = self._judge(np.flatnonzero(odds >= _logit(POSSIBLE)), odds)
+        possible = self._judge(np.flatnonzero(odds >= log_odds_of(POSSIBLE)), odds)
         possible = replace(possible, probability=np.minimum(possible.probability, CONFIDENT - 0.01))
         parts = zip(*((each.candidates, each.rivals, each.probability) for each in joined), strict=True)
         confident = Verdicts(*map(np.concatenate, parts))
@@ -153,7 +152,7 @@ class _Merger:
             mutual = best[1:][best[1:] == best[:-1]]
             verdicts = self._judge(mutual, odds)
             continued = verdicts.candidates["continuity"] > 0
-            needed = np.maximum(np.where(continued, CONTINUED, CONFIDENT), _probability(least_odds))
+            needed = np.maximum(np.where(continued, CONTINUED, CONFIDENT), probability_of(least_odds))
             sure = verdicts.probability >= needed
             if sure.any() or not len(mutual) or least_odds in _FIRST_PASSES:
                 return verdicts[sure]
@@ -178,13 +177,13 @@ class _Merger:
         support = np.zeros(len(rows))
         np.maximum.at(support, judged, -harm)
         rivals = support - np.log1p(np.bincount(judged, np.expm1(harm.clip(0, 80)), len(rows)))
-        return Verdicts(self._open[rows], rivals, _probability(odds[rows] + rivals))
+        return Verdicts(self._open[rows], rivals, probability_of(odds[rows] + rivals))
 
     def _odds(self, candidates: np.ndarray) -> Floats:
         unseen = candidates["prior"] + candidates["return"] + candidates["time"] + candidates["appearance"]
         if not self._rules.compares_infrared and self._looks.infrared.any():
             unsure = self._looks.day_against_night(*rows_of(candidates["key"]))
-            unseen = np.where(unsure, np.minimum(unseen, _logit(DAY_AND_NIGHT)), unseen)
+            unseen = held_below(unseen, MOST_WITH_TIMES_ACROSS_LIGHT, unsure)
         return np.logaddexp(unseen, candidates["continuity"] + candidates["appearance"]) + candidates["place"]
 
     def _join(self, kept: Ints, gone: Ints) -> None:
@@ -225,11 +224,3 @@ def _pooled(candidates: np.ndarray, odds: Floats) -> np.ndarray:
     pooled["pairs"], pooled["place"] = pairs, np.bincount(labels, candidates["place"])
     pooled["continuity"] = candidates["continuity"][best_of_each(labels, candidates["continuity"])]
     return pooled
-
-
-def _logit(probability: float) -> float:
-    return float(np.log(probability / (1 - probability)))
-
-
-def _probability(odds: Floats | float) -> Floats:
-    return 0.5 + 0.5 * np.tanh(np.asarray(odds, float) / 2)

@@ -10,7 +10,7 @@ import numpy as np
 
 from reid_pipeline.core.clock_sources import lacks_zone
 from reid_pipeline.core.observations import Observations
-from reid_pipeline.core.pairs import distinct, grouped, keys_of, overlapping, starting_between
+from reid_pipeline.core.pairs import grouped, starting_between
 from reid_pipeline.core.records import SEAM_S, Floats, Ints
 from reid_pipeline.linking.consecutive_files import carried_on
 
@@ -30,7 +30,6 @@ class Timelines:
         numbers = {name: number for number, name in enumerate(dict.fromkeys(names))}
         timeline_of_recording = np.array([numbers[name] for name in names])
         ends = origins + [recording.duration_s for recording in seen.recordings]
-        self._recording = seen.recording
         self.of: Ints = timeline_of_recording[seen.recording]
         self.origin_s: Floats = origins[seen.recording]
         """What to add to a tracklet's offsets to get its timeline's time."""
@@ -42,12 +41,6 @@ class Timelines:
         ]
         # Timelines one after another, so that one sorted search serves them all.
         self._shift_s = self.of * (self.end_s.max() + 1e4)
-
-    def seen_together(self) -> Ints:
-        """Keys of the pairs that one recording shows at once. Where two files overlap, they may be one person."""
-        spans = (self.start_s + self._shift_s, self.end_s + self._shift_s)
-        first, second = overlapping(spans, spans)
-        return distinct(keys_of(first, second)[(first < second) & (self._recording[first] == self._recording[second])])
 
     def soon_after(self, within_s: Floats) -> tuple[Ints, Ints]:
         ends = self.end_s + self._shift_s

@@ -7,7 +7,6 @@ from datetime import datetime
 
 import numpy as np
 
-from reid_pipeline.core.clock_sources import ClockSource
 from reid_pipeline.core.errors import ReidError
 from reid_pipeline.core.times import offset_into, parse_limit
 from reid_pipeline.gallery.index_files import Columns
@@ -60,14 +59,11 @@ class Filters:
             if not clocks:
                 raise ReidError("the clock of this footage is unknown: give times as offsets, like 90s or +1:30")
 
-        def offset_s(limit: datetime | float, start: datetime | None, clock: ClockSource | None) -> float:
-            if not isinstance(limit, datetime):
-                return limit
-            assert start
+        windows = {}
+        for key, start, clock in clocks:
             # Nothing is lost by a wrong guess here, so with no zone the recording's own will do.
-            return offset_into(limit, start, clock, site.timezone or start.tzinfo)
-
-        windows = {key: (offset_s(since, start, clock), offset_s(until, start, clock)) for key, start, clock in clocks}
+            zone = site.timezone or (start.tzinfo if start else None)
+            windows[key] = offset_into(since, start, clock, zone), offset_into(until, start, clock, zone)
         if windows and all(since_s > until_s for since_s, until_s in windows.values()):
             raise ReidError("the end of the time to search is before its start")
         return windows

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from reid_pipeline.appearance.reference import Reference
 from reid_pipeline.core import pairs
 from reid_pipeline.core.records import Floats, Ints
 from reid_pipeline.gallery.index_files import (
@@ -28,7 +29,7 @@ from reid_pipeline.gallery.index_files import (
 from reid_pipeline.gallery.observations import read_observations
 from reid_pipeline.gallery.store import Store
 from reid_pipeline.gallery.tracklets import count_tracklets, tracklet_ids
-from reid_pipeline.search.reference import Reference, is_outgrown, read_sample
+from reid_pipeline.search.reference import fit_reference, is_outgrown, read_looks, read_sample
 
 if TYPE_CHECKING:
     from reid_pipeline.search.codes import Scanner
@@ -64,11 +65,11 @@ class Index:
     @classmethod
     def fit(cls, store: Store, count: int) -> "Index":
         """With no rows yet."""
-        reference, codebook = Reference.fit(store, read_sample(store)), _NO_CODEBOOK
+        reference, codebook = fit_reference(store, read_sample(store)), _NO_CODEBOOK
         if count >= LEAST_COMPRESSED:
             from reid_pipeline.search.codes import fit_codebook
 
-            codebook = fit_codebook(reference.tracklets(store, read_observations(store, ids=reference.sources)).sums)
+            codebook = fit_codebook(read_looks(store, reference, read_observations(store, ids=reference.sources)).sums)
         index = cls(reference, codebook, count)
         try:
             if count >= LEAST_SAVED:
@@ -116,7 +117,7 @@ class Index:
         if not len(seen):
             return not len(last)
         with suppress(ValueError):  # Embeddings of another width.
-            return np.allclose(self.reference.tracklets(store, seen).sums, self._vectors(last), atol=1e-3)
+            return np.allclose(read_looks(store, self.reference, seen).sums, self._vectors(last), atol=1e-3)
         return False
 
     def extend(self, store: Store) -> None:
@@ -147,7 +148,7 @@ class Index:
         after_id = self.last_id
         while len(ids := tracklet_ids(store, after_id, CHUNK)):
             seen, after_id = read_observations(store, ids=ids), int(ids[-1])
-            looks, order = self.reference.tracklets(store, seen), np.argsort(seen.ids)
+            looks, order = read_looks(store, self.reference, seen), np.argsort(seen.ids)
             rows = {"id": seen.ids, "start_s": seen.start_s, "end_s": seen.end_s, "vector": looks.sums}
             rows["recording"] = np.array([each.id for each in seen.recordings])[seen.recording]
             rows |= {"weight": looks.weight, "neutral": looks.neutral, "infrared": looks.infrared}

@@ -1,31 +1,19 @@
-"""The linker's calibration, fitted on a sample of a site's tracklets so that it can be applied to any other look."""
+"""Fit the reference that searches compare by on a gallery's tracklets, and say when it must be fitted again."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
+from functools import partial
 
 import numpy as np
 
-from reid_pipeline.appearance.calibration import Calibration, fit_calibration
 from reid_pipeline.appearance.looks import Looks
-from reid_pipeline.appearance.projection import fit_projection, sample_rows
-from reid_pipeline.core.geometry import unit
+from reid_pipeline.appearance.reference import Reference
 from reid_pipeline.core.observations import Observations
-from reid_pipeline.core.pairs import rows_of
-from reid_pipeline.core.records import Floats, Ints
 from reid_pipeline.gallery.observations import read_embeddings, read_observations, read_views
 from reid_pipeline.gallery.results import still_tracklets
 from reid_pipeline.gallery.store import Store
 from reid_pipeline.gallery.tracklets import tracklet_ids
 from reid_pipeline.linking.site_knowledge import ignored
-from reid_pipeline.linking.timelines import Timelines
-from reid_pipeline.search.ranking import Query
 
-MOST_TRACKLETS, MOST_PAIRS = 2000, 1000
 STRETCHES, STRETCH_LENGTH = 100, 500
-CROP_WEIGHT = 0.8
-"""A photo counts as a tracklet's good crop does."""
-USUALLY_FAMILIAR = 0.8
-"""The share of a calibrated look that lies within the basis, for a new photo of someone whom the site knows."""
 SETTLED, GROWTH = 200, 1.5
 
 
@@ -43,56 +31,12 @@ def read_sample(store: Store) -> Observations:
     return read_observations(store, ids=sample)
 
 
-@dataclass(frozen=True)
-class Reference:
-    basis: Floats
-    cameras: np.ndarray
-    """Their names."""
-    sources: Ints
-    """The rising ids of the tracklets whose embeddings it was fitted on."""
-    calibration: Calibration
+def fit_reference(store: Store, seen: Observations) -> Reference:
+    """On those of these tracklets that show people."""
+    if (kept := ~ignored(seen, store.site) & ~np.isin(seen.ids, still_tracklets(store))).any():
+        seen = seen.only(kept)
+    return Reference.fit(seen, partial(read_views, store), partial(read_embeddings, store))
 
-    @classmethod
-    def fit(cls, store: Store, seen: Observations) -> "Reference":
-        if (kept := ~ignored(seen, store.site) & ~np.isin(seen.ids, still_tracklets(store))).any():
-            seen = seen.only(kept)
-        projection = fit_projection(seen.weight, lambda rows: read_views(store, seen.ids[rows]))
-        together = Timelines(seen).seen_together()
-        pairs = np.array(rows_of(together[:: len(together) // MOST_PAIRS + 1]))
-        rows = np.union1d(sample_rows(seen.weight, MOST_TRACKLETS), pairs)
-        some = seen.only(np.isin(np.arange(len(seen)), rows))
-        vectors, (first, second) = read_embeddings(store, some.ids, projection.basis), np.searchsorted(rows, pairs)
-        # Leaving rows out has cut the chains that say which of them are one track.
-        _, starts, track = np.unique(seen.track[rows], return_index=True, return_inverse=True)
-        calibration = fit_calibration(
-            replace(some, follows=starts[track]), vectors, projection.damping, (first, second)
-        )
-        used = np.union1d(seen.ids[sample_rows(seen.weight)], some.ids)
-        return cls(projection.basis, np.array(seen.cameras), used, calibration)
 
-    @classmethod
-    def of(cls, arrays: Mapping[str, np.ndarray]) -> "Reference":
-        calibration = Calibration(*(arrays[field.name] for field in fields(Calibration)))
-        return cls(arrays["basis"], arrays["cameras"], arrays["sources"], calibration)
-
-    def arrays(self) -> dict[str, np.ndarray]:
-        return {"basis": self.basis, "cameras": self.cameras, "sources": self.sources, **vars(self.calibration)}
-
-    def tracklets(self, store: Store, seen: Observations) -> Looks:
-        numbers = {name: number for number, name in enumerate(self.cameras.tolist())}
-        camera = np.array([numbers.get(name, len(numbers)) for name in seen.cameras])[seen.camera]
-        return self.calibration.looks(read_embeddings(store, seen.ids, self.basis), seen.weight, camera, seen.infrared)
-
-    def photos(self, embeddings: Floats, infrared: bool) -> Query:
-        """The look of someone in an unknown camera."""
-        vector = unit(embeddings.mean(0, keepdims=True)) @ self.basis
-        # What the basis misses gets a dimension of its own. Dropped, it would make a stranger a mix of those known.
-        own = self.calibration
-        centre, damping, bias = (np.pad(each, (0, 1)) for each in (own.centre, own.damping, own.bias))
-        damping[-1, -1] = 1
-        wider = Calibration(centre, damping, bias, own.neutral)
-        vector = np.c_[vector, np.sqrt(np.maximum(1 - np.vecdot(vector, vector), 0))]
-        weight = np.array([CROP_WEIGHT * len(embeddings)])
-        look = wider.looks(vector, weight, np.array([len(self.cameras)]), np.array([infrared]))
-        look = replace(look, sums=look.sums[:, :-1])
-        return Query(look, min(float(look.length[0] / weight[0]) / USUALLY_FAMILIAR, 1))
+def read_looks(store: Store, reference: Reference, seen: Observations) -> Looks:
+    return reference.tracklets(seen, partial(read_embeddings, store))

@@ -7,9 +7,11 @@ from typing import TypeVar
 
 import numpy as np
 
+from reid_pipeline.appearance.query import Query
 from reid_pipeline.core.errors import ReidError
 from reid_pipeline.core.pairs import among
 from reid_pipeline.core.records import Floats, Ints, Pixels
+from reid_pipeline.core.together import shared_time
 from reid_pipeline.gallery import audit
 from reid_pipeline.gallery.decisions import ruled_out
 from reid_pipeline.gallery.index_files import BadIndexError, Columns, index_lock
@@ -22,7 +24,7 @@ from reid_pipeline.search.index import Index, current_index, rebuilt_index
 from reid_pipeline.search.models import RunModels, embed_person
 from reid_pipeline.search.people import nearest_people, places_of
 from reid_pipeline.search.photos import Box, decode_photo, find_people
-from reid_pipeline.search.ranking import LIKELY, Hit, Query, pooled, rank
+from reid_pipeline.search.ranking import LIKELY, Hit, pooled, rank
 
 __all__ = ["LIKELY", "Filters", "Hit", "Searcher", "decode_photo"]
 
@@ -132,11 +134,8 @@ def _seen_with(rows: Columns, places: Ints) -> Ints:
     """The ids of the tracklets that shared a view with any of these."""
     near = np.flatnonzero(np.isin(rows["recording"], rows["recording"][places]))
     recording, start_s, end_s = (rows[key][near] for key in ("recording", "start_s", "end_s"))
-    together = np.zeros(len(near), bool)
-    for place in places:
-        shared_s = np.minimum(end_s, rows["end_s"][place]) - np.maximum(start_s, rows["start_s"][place])
-        together |= (recording == rows["recording"][place]) & (shared_s > TOGETHER_S)
-    return rows["id"][near[together]]
+    _, other, shared_s = shared_time(recording, start_s, end_s, np.searchsorted(near, places))
+    return rows["id"][near[other[shared_s > TOGETHER_S]]]
 
 
 def _ranked(store: Store, index: Index, query: Query, admitted: np.ndarray, excluded: set[int]) -> list[Hit]:

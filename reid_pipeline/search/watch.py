@@ -5,6 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
+from reid_pipeline.appearance.query import Query
+from reid_pipeline.appearance.reference import MOST_TRACKLETS, Reference
 from reid_pipeline.core.errors import ReidError
 from reid_pipeline.core.records import Pixels
 from reid_pipeline.detectors.base import Detector
@@ -15,8 +17,8 @@ from reid_pipeline.gallery.tracklets import last_tracklet_id
 from reid_pipeline.reid.embedder import Embedder
 from reid_pipeline.search.models import embed_person
 from reid_pipeline.search.photos import cut, find_people, read_photo
-from reid_pipeline.search.ranking import LIKELY, Query
-from reid_pipeline.search.reference import MOST_TRACKLETS, Reference, is_outgrown
+from reid_pipeline.search.ranking import LIKELY
+from reid_pipeline.search.reference import fit_reference, is_outgrown, read_looks
 
 CROWD = 100
 """Before looks are compared, one passer-by in this many is taken to be a given person on the list."""
@@ -44,9 +46,9 @@ class WatchList:
         seen = read_observations(store, min(tracklet_ids) - 1)
         if not len(seen) or not len(seen := seen.only(np.isin(seen.ids, list(tracklet_ids)))):
             return []
-        looks, found = self._current_reference(store).tracklets(store, seen), []
+        looks, found = read_looks(store, self._current_reference(store), seen), []
         for name, query in self._queries.items():
-            scores = query.probabilities(query.evidence(looks) - np.log(CROWD), looks, self._two_stream)
+            scores = query.chances_one_by_one(looks, CROWD, self._two_stream)
             found += [(name, int(seen.ids[row]), float(scores[row])) for row in np.flatnonzero(scores >= LIKELY)]
         return sorted(found, key=lambda match: -match[2])
 
@@ -55,7 +57,7 @@ class WatchList:
         last = last_tracklet_id(store)
         if not self._reference or is_outgrown(self._fitted_on, self._fitted_on + last - self._fitted_until):
             seen = read_observations(store, max(last - MOST_TRACKLETS, 0))
-            self._reference, self._fitted_on, self._fitted_until = Reference.fit(store, seen), len(seen), last
+            self._reference, self._fitted_on, self._fitted_until = fit_reference(store, seen), len(seen), last
             self._queries = {name: self._reference.photos(*each) for name, each in self._embedded.items()}
         return self._reference
 

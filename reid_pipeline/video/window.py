@@ -8,7 +8,7 @@ from reid_pipeline.config.settings import Analysis
 from reid_pipeline.core.clock_sources import lacks_zone
 from reid_pipeline.core.errors import ReidError
 from reid_pipeline.core.records import Recording
-from reid_pipeline.core.times import offset_into
+from reid_pipeline.core.times import later, offset_into
 from reid_pipeline.video.container import read_header
 
 WHOLE = "its clock is unknown, so the clock times of --from and --until do not limit it"
@@ -22,14 +22,12 @@ def limited(
         return recordings
 
     def offset_s(limit: datetime | float | None, recording: Recording, unlimited: float) -> float:
-        if isinstance(limit, datetime):
-            if not recording.start:
-                return unlimited
-            if lacks_zone(recording.clock) and limit.tzinfo:
-                advice = f"set 'timezone', or give {limit} without its offset"
-                raise ReidError(f"{recording.name} is named in local time: {advice}")
-            return offset_into(limit, recording.start, recording.clock, zone) - clock_offset_s
-        return unlimited if limit is None else limit
+        if lacks_zone(recording.clock) and isinstance(limit, datetime) and limit.tzinfo:
+            advice = f"set 'timezone', or give {limit} without its offset"
+            raise ReidError(f"{recording.name} is named in local time: {advice}")
+        start = recording.start and later(recording.start, clock_offset_s)
+        found_s = math.nan if limit is None else offset_into(limit, start, recording.clock, zone)
+        return unlimited if math.isnan(found_s) else found_s
 
     windows = [(offset_s(analysis.since, each, 0), offset_s(analysis.until, each, math.inf)) for each in recordings]
     latest_begun_s = min((from_s for from_s, _ in windows if from_s > 0), default=0)

@@ -11,6 +11,7 @@ from reid_pipeline.core.geometry import unit
 from reid_pipeline.core.observations import Observations
 from reid_pipeline.core.pairs import rows_of
 from reid_pipeline.core.records import Crop, Floats, Ints
+from reid_pipeline.core.together import seen_together
 from reid_pipeline.gallery.crops import read_crops
 from reid_pipeline.gallery.observations import read_observations
 from reid_pipeline.gallery.relinking import link_embedded, ruled_rows
@@ -78,7 +79,7 @@ class SiteSample:
     @cached_property
     def together(self) -> Ints:
         """(2, pairs): tracklets that one camera saw at once."""
-        return np.array(rows_of(Timelines(self.seen).seen_together()))
+        return np.array(rows_of(seen_together(self.seen)))
 
     def by_tracklet(self, embeddings: Floats, used: np.ndarray | slice = slice(None)) -> list[Floats]:
         return np.split(embeddings[used], np.flatnonzero(np.diff(self.row[used])) + 1)
