@@ -14,9 +14,8 @@ def log_odds_of(probability: float) -> float:
 
 
 def probability_of(log_odds: Floats | float) -> Floats:
-    return 0.5 + 0.5 * np.tanh(
-        np.asarray(log_odds, float) / 2
-    )  # The logistic function, in a form that cannot overflow.
+    """The logistic function, in a form that cannot overflow."""
+    return 0.5 + 0.5 * np.tanh(np.asarray(log_odds, float) / 2)
 
 
 def held_below(log_odds: Floats, probability: float, where: np.ndarray) -> Floats:

@@ -8,6 +8,7 @@ import numpy as np
 from sqlalchemy import ColumnElement, Table, delete, exists, insert, select, tuple_, update
 
 from reid_pipeline.core.errors import ReidError
+from reid_pipeline.core.gaps import GapCause
 from reid_pipeline.core.observations import Observations
 from reid_pipeline.core.times import offset_into, parse_time
 from reid_pipeline.gallery import audit, schema
@@ -80,9 +81,7 @@ def _mark_erased(store: Store, until_s: dict[int, float]) -> None:
         covered = (gaps.c.recording == key) & (gaps.c.offset_s + gaps.c.duration_s <= end_s)
         if end_s > 0:
             store.db.execute(delete(gaps).where(covered))
-            store.db.execute(
-                insert(gaps).values(recording=key, offset_s=0, duration_s=end_s, cause="skipped on request: erased")
-            )
+            store.db.execute(insert(gaps).values(recording=key, offset_s=0, duration_s=end_s, cause=GapCause.ERASED))
 
 
 def _clear_derived_files(store: Store) -> None:

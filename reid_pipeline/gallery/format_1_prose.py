@@ -1,5 +1,7 @@
 """Format 1 stored the causes of gaps and the sources of clocks as sentences. Turn those into their enums."""
 
+from sqlalchemy import Connection
+
 from reid_pipeline.core.clock_sources import ClockSource
 from reid_pipeline.core.gaps import GapCause
 
@@ -24,7 +26,19 @@ _SOURCES = {
 }
 
 
-def gap_cause(sentence: str) -> tuple[GapCause, str]:
+def replace_prose(db: Connection) -> None:
+    db.exec_driver_sql("ALTER TABLE gaps ADD COLUMN detail TEXT NOT NULL DEFAULT ''")
+    db.exec_driver_sql("ALTER TABLE recordings ADD COLUMN clock_doubt TEXT")
+    for key, sentence in db.exec_driver_sql("SELECT rowid, cause FROM gaps").all():
+        cause, detail = _gap_cause(sentence)
+        db.exec_driver_sql("UPDATE gaps SET cause = ?, detail = ? WHERE rowid = ?", (cause.name, detail, key))
+    for key, start, sentence in db.exec_driver_sql("SELECT id, start, clock FROM recordings").all():
+        source, doubt = _clock_source(start, sentence)
+        values = source and source.name, doubt, key
+        db.exec_driver_sql("UPDATE recordings SET clock = ?, clock_doubt = ? WHERE id = ?", values)
+
+
+def _gap_cause(sentence: str) -> tuple[GapCause, str]:
     """The cause and its detail."""
     if sentence in _WHOLE_CAUSES:
         return _WHOLE_CAUSES[sentence], ""
@@ -32,7 +46,7 @@ def gap_cause(sentence: str) -> tuple[GapCause, str]:
     return (_CAUSES_WITH_DETAIL[kind], detail) if kind in _CAUSES_WITH_DETAIL else (GapCause.NOT_ANALYSED, sentence)
 
 
-def clock_source(start: str | None, sentence: str | None) -> tuple[ClockSource | None, str | None]:
+def _clock_source(start: str | None, sentence: str | None) -> tuple[ClockSource | None, str | None]:
     """Where the start came from, and why there is none."""
     if not start:
         return None, sentence

@@ -13,7 +13,6 @@ from reid_pipeline.core.observations import Observations, StoredRecording
 from reid_pipeline.core.records import STEP, Floats, Ints
 from reid_pipeline.core.times import later
 from reid_pipeline.gallery import schema
-from reid_pipeline.gallery.format_1_prose import clock_source
 from reid_pipeline.gallery.store import REPEATED, Store, among
 
 
@@ -35,7 +34,8 @@ def read_recordings(store: Store, ids: set[int] | None = None) -> list[StoredRec
             row.width,
             row.height,
             row.path,
-            *clock_source(row.start, row.clock),
+            row.clock,
+            row.clock_doubt,
             row.notes,
             row.dropped,
             tuple(map(tuple, repeated.get(row.id, ()))),
@@ -48,10 +48,7 @@ def read_clocks(store: Store, cameras: Collection[Camera]) -> list[tuple[int, da
     """Only the id, start and clock of these cameras' recordings, which is several times quicker."""
     table, offsets_s = schema.recordings.c, {camera.id: camera.clock_offset_s for camera in cameras}
     rows = store.db.execute(select(table.id, table.camera, table.start, table.clock).where(table.camera.in_(offsets_s)))
-    return [
-        (key, _corrected(start, offsets_s[camera]), clock_source(start, clock)[0])
-        for key, camera, start, clock in rows.all()
-    ]
+    return [(key, _corrected(start, offsets_s[camera]), clock) for key, camera, start, clock in rows.all()]
 
 
 def _corrected(start: str | None, clock_offset_s: float) -> datetime | None:

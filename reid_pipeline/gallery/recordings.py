@@ -16,7 +16,6 @@ from reid_pipeline.core.records import STEP, Coverage, Floats
 from reid_pipeline.core.stored_crop import StoredCrop
 from reid_pipeline.core.times import later
 from reid_pipeline.gallery import schema
-from reid_pipeline.gallery.format_1_prose import gap_cause
 from reid_pipeline.gallery.store import Store
 
 RecordingRow = Row[Any]
@@ -87,7 +86,7 @@ def forget_from(store: Store, key: int, offset_s: float) -> None:
 
 def read_gaps(store: Store, key: int) -> list[Gap]:
     rows = store.db.execute(select(schema.gaps).where(schema.gaps.c.recording == key))
-    return [Gap(row.offset_s, row.duration_s, *gap_cause(row.cause)) for row in rows]
+    return [Gap(row.offset_s, row.duration_s, row.cause, row.detail) for row in rows]
 
 
 def gaps_within(gaps: Sequence[Gap], from_s: float, until_s: float) -> list[Gap]:

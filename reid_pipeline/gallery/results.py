@@ -19,7 +19,6 @@ from reid_pipeline.core.observations import Observations, StoredRecording
 from reid_pipeline.core.records import SEAM_S, STEP
 from reid_pipeline.core.times import later
 from reid_pipeline.gallery import schema
-from reid_pipeline.gallery.format_1_prose import gap_cause
 from reid_pipeline.gallery.observations import read_observations, read_recordings
 from reid_pipeline.gallery.rulings import names
 from reid_pipeline.gallery.store import Store, among
@@ -215,7 +214,7 @@ def _gaps(store: Store, recordings: list[StoredRecording], zone: tzinfo | None, 
     gaps_of = defaultdict(list)
     stored = select(schema.gaps).where(among(schema.gaps.c.recording, [each.id for each in recordings]))
     for row in store.db.execute(stored.order_by(schema.gaps.c.offset_s)):
-        gaps_of[row.recording].append(Gap(row.offset_s, row.duration_s, *gap_cause(row.cause)))
+        gaps_of[row.recording].append(Gap(row.offset_s, row.duration_s, row.cause, row.detail))
     if between:
         _add_gaps_between(recordings, gaps_of)
     return [

@@ -6,6 +6,7 @@ from sqlalchemy import (
     JSON,
     Boolean,
     Column,
+    Enum,
     Float,
     ForeignKey,
     Integer,
@@ -15,6 +16,9 @@ from sqlalchemy import (
     Text,
     UniqueConstraint,
 )
+
+from reid_pipeline.core.clock_sources import ClockSource
+from reid_pipeline.core.gaps import GapCause
 
 FORMAT_VERSION = 2
 
@@ -38,7 +42,8 @@ recordings = Table(
     Column("fingerprint", Text, nullable=False),
     Column("position", Integer, nullable=False, index=True),
     Column("start", Text),  # ISO 8601 with an offset; null where the clock is unknown.
-    Column("clock", Text),
+    Column("clock", Enum(ClockSource)),
+    Column("clock_doubt", Text),
     Column("reading", Text, nullable=False),
     Column("notes", JSON, nullable=False, default=[]),
     Column("dropped", Integer, nullable=False, default=0),
@@ -57,7 +62,8 @@ gaps = Table(
     Column("recording", ForeignKey("recordings.id", ondelete="CASCADE"), nullable=False, index=True),
     Column("offset_s", Float, nullable=False),
     Column("duration_s", Float),
-    Column("cause", Text, nullable=False),
+    Column("cause", Enum(GapCause), nullable=False),
+    Column("detail", Text, nullable=False, server_default=""),
 )
 
 tracklets = Table(

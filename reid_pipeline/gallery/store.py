@@ -147,13 +147,7 @@ class Store:
     def set_gaps(self, recording: int, gaps: list[Gap]) -> None:
         self.db.execute(delete(schema.gaps).where(schema.gaps.c.recording == recording))
         if gaps:
-            self.db.execute(
-                insert(schema.gaps),
-                [
-                    {"recording": recording, "offset_s": gap.offset_s, "duration_s": gap.duration_s, "cause": gap.text}
-                    for gap in gaps
-                ],
-            )
+            self.db.execute(insert(schema.gaps), [vars(gap) | {"recording": recording} for gap in gaps])
 
 
 def embedding_row(key: int, tracklet: Tracklet) -> dict[str, Any]:
@@ -216,8 +210,8 @@ def _connect(stack: ExitStack, folder: Path, changes: bool, as_writer: bool) -> 
 
 
 def _columns(recording: Recording) -> dict[str, Any]:
-    values = {key: getattr(recording, key) for key in ("camera", "name", "size", "fingerprint", "reading")}
-    values["clock"] = recording.clock or recording.clock_doubt
+    plain = "camera", "name", "size", "fingerprint", "clock", "clock_doubt", "reading"
+    values = {key: getattr(recording, key) for key in plain}
     return values | {"path": recording.path_text, "start": recording.start and recording.start.isoformat()}
 
 

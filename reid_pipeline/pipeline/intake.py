@@ -17,7 +17,6 @@ from reid_pipeline.core.observations import Stretch
 from reid_pipeline.core.records import Coverage, Recording
 from reid_pipeline.core.times import later
 from reid_pipeline.gallery import audit
-from reid_pipeline.gallery.format_1_prose import clock_source
 from reid_pipeline.gallery.recordings import (
     CLOCK_ERROR,
     RecordingRow,
@@ -108,7 +107,7 @@ class Intake:
 
         due = [each for each in found if each not in row_of]
         for row in rows:
-            start, clock, camera = row.start, clock_source(row.start, row.clock)[0], row.camera
+            start, clock, camera = row.start, row.clock, row.camera
             if recording := file_of.get(row.id):
                 if _is_due(store, row, recording):
                     due.append(recording)
@@ -124,7 +123,8 @@ class Intake:
                     row.id,
                     **file,
                     start=start,
-                    clock=clock or recording.clock_doubt,
+                    clock=clock,
+                    clock_doubt=recording.clock_doubt,
                     position=positions[recording],
                 )
                 if _is_due(store, row, recording) and not self._rewind(row, recording):

@@ -9,11 +9,10 @@ from itertools import pairwise
 from pathlib import Path
 
 from reid_pipeline.config.settings import Analysis, Camera, Site
-from reid_pipeline.core.clock_sources import lacks_zone
+from reid_pipeline.core.clock_sources import ClockSource, lacks_zone
 from reid_pipeline.core.errors import ReidError
 from reid_pipeline.core.image_files import IMAGE_SUFFIXES
 from reid_pipeline.core.records import SEAM_S, Recording
-from reid_pipeline.gallery.format_1_prose import clock_source
 from reid_pipeline.gallery.observations import read_recordings
 from reid_pipeline.gallery.recordings import CLOCK_ERROR, RecordingRow, read_rows, rename_rows, start_text, update_row
 from reid_pipeline.gallery.store import Store
@@ -168,14 +167,12 @@ def _set_clocks(
     }
     absent = [row for row in rows if row.id not in files]
     if camera.clock.startswith("metadata"):
-        if changed and any(not row.start or "metadata" not in row.clock for row in absent):
+        if changed and any(row.clock not in (ClockSource.METADATA, ClockSource.METADATA_END) for row in absent):
             raise ReidError(
                 f"camera '{camera.id}': 'clock: {camera.clock}' is read from the files, and {absent[0].path} is not "
                 "there: bring it back, or use 'start' or 'name_pattern'"
             )
-    elif absent and (
-        changed or any(not row.start or lacks_zone(clock_source(row.start, row.clock)[0]) for row in absent)
-    ):
+    elif absent and (changed or any(not row.start or lacks_zone(row.clock) for row in absent)):
         if camera.continuous and (store.site.analysis.since or store.site.analysis.until):
             raise ReidError(f"camera '{camera.id}': in a run of part of the footage, 'continuous' needs all the files")
         # A lone `start` is that of the file which is there now.
@@ -185,7 +182,9 @@ def _set_clocks(
     for row in rows:
         if clock := clocks.get(row.id):
             error_s = store.fact(f"{CLOCK_ERROR} {row.id}", 0)
-            update_row(store, row.id, start=start_text(clock.start, error_s), clock=clock.source or clock.doubt)
+            update_row(
+                store, row.id, start=start_text(clock.start, error_s), clock=clock.source, clock_doubt=clock.doubt
+            )
 
 
 def _warn_of_overlaps(store: Store, ids: set[int]) -> None:
