@@ -25,6 +25,8 @@ class Sample:
     infrared: bool = False
     site: int = 0
     """Which of several data sets it is from. People and cameras are numbered within a site."""
+    outline: NDArray[np.uint8] | None = field(default=None, compare=False, repr=False)
+    """Of a training image, where a recipe needs it: how surely each place shows the person, from 0 to 255."""
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,10 @@
 """Augment a whole batch at once, on its device, with separate random choices for each image.
 
-Nothing here copies to or from the host or branches on a tensor's value, so a CUDA graph can capture it.
+On a GPU, nothing here copies to or from the host or branches on a tensor's value, so a CUDA graph can capture it.
 Images are floats (N, 3, H, W), in 0-1 until they are normalised.
 """
+
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
@@ -10,7 +12,7 @@ from torch.nn import functional as F
 
 from reid_pipeline.reid.model import normalise
 from reid_pipeline.reid.spec import ModelSpec
-from reid_pipeline.reid.training import camera_faults
+from reid_pipeline.reid.training import backgrounds, camera_faults
 from reid_pipeline.reid.training.chance import chosen, coordinates, uniform
 from reid_pipeline.reid.training.config import AugmentationConfig
 
@@ -18,19 +20,30 @@ _RECTANGLE_TRIES = 100
 
 
 def augment(pixels: Tensor, config: AugmentationConfig, spec: ModelSpec) -> Tensor:
-    """From resized uint8 images (N, H, W, 3) to normalised network input (N, 3, H, W)."""
-    images = pixels.permute(0, 3, 1, 2).contiguous().float() / 255
-    treatments = (
-        (config.occlude, _occlude),
-        (config.colour, lambda x: camera_faults.recolour(x, config.colour_strength)),
-        (config.tint, camera_faults.tint),
-        (config.dim, camera_faults.dim),
-        (config.compress, camera_faults.compress),
-        (config.blur, camera_faults.blur),
+    """From resized uint8 images (N, H, W, 3) to normalised network input (N, 3, H, W).
+
+    `background` and `relight` need the person's outline as a fourth channel.
+    """
+    planes = pixels.permute(0, 3, 1, 2).contiguous().float() / 255
+    images, outlines = planes[:, :3], planes[:, 3:]
+    treatments: tuple[tuple[float, Callable[[Tensor, Tensor], Tensor]], ...] = (
+        (config.background, backgrounds.replace_background),
+        (config.relight, backgrounds.relight),
+        (config.occlude, lambda x, _: _occlude(x)),
+        (config.colour, lambda x, _: camera_faults.recolour(x, config.colour_strength)),
+        (config.tint, lambda x, _: camera_faults.tint(x)),
+        (config.dim, lambda x, _: camera_faults.dim(x)),
+        (config.compress, lambda x, _: camera_faults.compress(x)),
+        (config.blur, lambda x, _: camera_faults.blur(x)),
     )
     for probability, treat in treatments:
-        if probability:
-            images = torch.where(chosen(images, probability), treat(images), images)
+        if not probability:
+            continue
+        treated = chosen(images, probability)
+        if images.device.type != "cpu":
+            images = torch.where(treated, treat(images, outlines), images)
+        elif (some := treated.flatten()).any():  # A CPU saves the work for the other images.
+            images[some] = treat(images[some], outlines[some])
     images = normalise(_reframe(images, config), spec)
     if config.erase:
         # The released code writes the mean after normalising, so the patch is light grey rather than neutral.
@@ -59,7 +72,8 @@ def _reframe(images: Tensor, config: AugmentationConfig) -> Tensor:
         nearness, lean = uniform(images, 0, 0.3) * above, uniform(images, -0.35, 0.35) * above
         y, x = (y - nearness) / (1 - nearness * y), (x + lean * y) / (1 - nearness * y)
     grid = torch.stack(torch.broadcast_tensors(x[:, 0], y[:, 0]), dim=-1)
-    return F.grid_sample(images, grid, align_corners=False)
+    # Black edges are the published recipe's. With other backgrounds they would be all that marks a loose box.
+    return F.grid_sample(images, grid, padding_mode="border" if config.background else "zeros", align_corners=False)
 
 
 def _rectangles(images: Tensor) -> Tensor:

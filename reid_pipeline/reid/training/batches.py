@@ -33,10 +33,13 @@ class Batches:
         self.samples = samples
         self.device = device
         self._config = config
-        people, self._labels = np.unique([(each.site, each.person) for each in samples], axis=0, return_inverse=True)
-        self.sites = torch.as_tensor(people[:, 0])
+        keys, people = np.unique([(each.site, each.person) for each in samples], axis=0, return_inverse=True)
+        self.people = people
+        """For each sample."""
+        self.sites = torch.as_tensor(keys[:, 0])
         """For each person."""
         self._crops = [crop for sample in samples for crop in sample.crops]
+        self._outlines = [sample.outline for sample in samples for _ in sample.crops]
         self._lengths = np.array([len(sample.crops) for sample in samples])
         self._first_crops = np.cumsum(self._lengths) - self._lengths
         self._cache: Tensor | None = None
@@ -45,17 +48,18 @@ class Batches:
         """One process's share of an epoch. It depends only on the seed, so a resumed run draws the same batches."""
         rng = np.random.default_rng([self._config.seed, epoch])
         spec = self._config.model
-        plan = plan_epoch(self.samples, spec, self._config.batch, rng, self._config.schedule.steps_per_epoch)
+        steps = self._config.schedule.steps_per_epoch
+        plan = plan_epoch(self.samples, spec, self._config.batch, rng, steps, by_sample)
         # Processes wait for each other at every step, so the first batches are repeated to even out their shares.
         plan = plan[np.arange(-(-len(plan) // processes) * processes) % len(plan)]
         crops = np.repeat(self._first_crops[plan], spec.clip_length, axis=1)
         if self._lengths.max() > 1:
             clips = [random_clip(length, spec.clip_length, rng) for length in self._lengths[plan].flat]
             crops += np.reshape(clips, crops.shape)
-        return Epoch(crops[rank::processes], (plan if by_sample else self._labels[plan])[rank::processes])
+        return Epoch(crops[rank::processes], (plan if by_sample else self.people[plan])[rank::processes])
 
     def load(self, epoch: Epoch) -> Iterator[tuple[Tensor, Tensor]]:
-        """For each step, uint8 pixels (batch * clip length, H, W, 3) and labels (batch,)."""
+        """For each step, uint8 pixels (batch * clip length, H, W, 3, or 4 with outlines) and labels (batch,)."""
         cache = self._cached()
         if cache is None:
             pixels = self._decode(epoch.crops)
@@ -65,7 +69,7 @@ class Batches:
 
     def _cached(self) -> Tensor | None:
         spec = self._config.model
-        shape = (len(self._crops), spec.height, spec.width, 3)
+        shape = (len(self._crops), spec.height, spec.width, 3 if self._outlines[0] is None else 4)
         if self._cache is None and np.prod(shape) <= self._config.compute.cache_gb * 1e9:
             self._cache = torch.empty(shape, dtype=torch.uint8, device=self.device)
             chunks = (chunk.tolist() for chunk in torch.arange(len(self._crops)).split(_CACHE_CHUNK))
@@ -75,7 +79,8 @@ class Batches:
 
     def _decode(self, groups: Iterable[Iterable[int]]) -> Iterator[Tensor]:
         def read(number: int) -> NDArray[np.uint8]:
-            return resize_crop(read_crop(self._crops[number]), self._config.model)
+            layers = (read_crop(self._crops[number]), self._outlines[number])
+            return np.dstack([resize_crop(each, self._config.model) for each in layers if each is not None])
 
         def gather(images: Iterable[NDArray[np.uint8]]) -> Tensor:
             return torch.from_numpy(np.stack(list(images))).to(self.device)

@@ -35,13 +35,17 @@ class AugmentationConfig(Strict):
     dim: Share = 0
     tint: Share = 0
     from_above: Share = 0
+    background: Share = 0
+    relight: Share = 0
     colour: Share = 0
     colour_strength: float = Field(default=1, gt=0, le=4)
 
 
 class LossConfig(Strict):
     kind: Literal["agw", "prototypes"] = "agw"
-    """The other settings are those of AGW's losses."""
+    """`label_smoothing` and the settings after it are those of AGW's losses."""
+    beside_teachers: NonNegativeFloat = 0
+    """With stored teachers: the weight of the prototype loss on labels, beside theirs."""
     label_smoothing: BelowOne = 0.1
     dropout: BelowOne = 0
     triplet: Literal["released", "exact"] = "released"
@@ -99,6 +103,8 @@ class TrainingConfig(Strict):
     """The name or path of an embedder to distil, or several. They take the place of the losses on labels."""
     mixed_people: float = Field(default=0, ge=0, le=100)
     """With a teacher: how many pictures of made-up people to add, for each real picture."""
+    redressed_people: float = Field(default=0, ge=0, le=100)
+    """Likewise, of real people in clothes of other colours."""
     model: ModelSpec = ModelSpec()
     batch: BatchConfig = BatchConfig()
     augmentation: AugmentationConfig = AugmentationConfig()
@@ -114,6 +120,17 @@ class TrainingConfig(Strict):
                 raise FieldError(f"unknown data set '{name}' (known: {', '.join(DATASETS)})", "dataset")
         if self.augmentation.shift_px >= min(self.model.height, self.model.width):
             raise FieldError("would move the whole image out of view", "augmentation", "shift_px")
-        if self.mixed_people and not self.teacher:
-            raise FieldError("needs a 'teacher'", "mixed_people")
+        for name in ("mixed_people", "redressed_people"):
+            if getattr(self, name) and not self.teacher:
+                raise FieldError("needs a 'teacher'", name)
+        if self.needs_outlines and self.model.clip_length > 1:
+            raise FieldError("background, relight and redressed_people work on images only", "model", "clip_length")
         return self
+
+    @property
+    def teachers(self) -> tuple[str, ...]:
+        return (self.teacher,) if isinstance(self.teacher, str) else self.teacher or ()
+
+    @property
+    def needs_outlines(self) -> bool:
+        return bool(self.augmentation.background or self.augmentation.relight or self.redressed_people)

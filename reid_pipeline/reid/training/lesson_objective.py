@@ -10,9 +10,11 @@ from torch.nn import functional as F
 from reid_pipeline.reid.datasets.samples import Sample, read_crop
 from reid_pipeline.reid.model import AGW, ReidModel, normalise
 from reid_pipeline.reid.spec import resize_crop
+from reid_pipeline.reid.training.batches import Batches
 from reid_pipeline.reid.training.config import TrainingConfig
 from reid_pipeline.reid.training.hardware import has_fast_bf16
 from reid_pipeline.reid.training.objective import Objective
+from reid_pipeline.reid.training.prototypes import prototype_losses
 
 TEMPERATURE = 0.07
 RANKING_WEIGHT = 0.5
@@ -23,36 +25,72 @@ _USUAL_WEIGHT = 0.02
 
 
 class LessonObjective(Objective):
-    """Matches the target itself, and how it ranks the other pictures of its site, which stresses look-alikes."""
+    """Matches the target itself, and how it ranks the other pictures of its site, which stresses look-alikes.
+
+    Where labels train the embedding, it need not lie in the teachers' space: a layer that is not kept leads there.
+    """
 
     by_sample = True
     targets: Tensor
+    people: Tensor
     sites: Tensor
+    prototypes: Tensor
 
-    def __init__(self, model: ReidModel, config: TrainingConfig, targets: Tensor, sites: Tensor) -> None:
-        """`targets` and `sites` have a row for each sample."""
+    def __init__(self, model: ReidModel, config: TrainingConfig, targets: Tensor, batches: Batches) -> None:
+        """`targets` has a row for each of the batches' samples."""
         super().__init__(model, config)
         self.register_buffer("targets", targets, persistent=False)
-        self.register_buffer("sites", sites, persistent=False)
+        self.register_buffer("people", torch.as_tensor(batches.people), persistent=False)
+        self.register_buffer("sites", batches.sites, persistent=False)
+        if config.loss.beside_teachers:
+            self.register_buffer("prototypes", torch.zeros(len(batches.sites), model.spec.embedding_width))
+        width = targets.shape[1]
+        self.to_targets = (
+            None
+            if model.spec.reduced_width
+            else nn.Sequential(nn.Linear(model.spec.trunk_width, width, bias=False), nn.BatchNorm1d(width))
+        )
 
     def forward(self, images: Tensor, samples: Tensor) -> dict[str, Tensor]:
         features = self.features(images)
         with torch.autocast(images.device.type, enabled=False):
-            learnt, taught = F.normalize(self.model.bottleneck(features)), self.targets[samples]
-            left_out = (self.sites[samples, None] != self.sites).scatter(1, samples[:, None], True)
+            embeddings, taught = F.normalize(self.model.bottleneck(features)), self.targets[samples]
+            learnt = F.normalize(self.to_targets(features)) if self.to_targets else embeddings
+            sites = self.sites[self.people]
+            left_out = (sites[samples, None] != sites).scatter(1, samples[:, None], True)
             found, wanted = (
                 (each @ self.targets.T / TEMPERATURE).masked_fill(left_out, -30).log_softmax(1)
                 for each in (learnt, taught)
             )
-            embedding = (learnt - taught).square().sum(1).mean()
-            ranking = RANKING_WEIGHT * F.kl_div(found, wanted, reduction="batchmean", log_target=True)
-        return {"loss": embedding + ranking, "embedding": embedding, "ranking": ranking}
+            terms = {
+                "embedding": (learnt - taught).square().sum(1).mean(),
+                "ranking": RANKING_WEIGHT * F.kl_div(found, wanted, reduction="batchmean", log_target=True),
+            }
+            if weight := self.config.loss.beside_teachers:
+                prototype, batch = prototype_losses(embeddings, self.people[samples], self.prototypes, self.sites)
+                terms["labels"] = weight * (prototype + batch)
+        return {"loss": torch.stack(list(terms.values())).sum(), **terms}
+
+    def head_parameters(self) -> list[nn.Parameter]:
+        return [*super().head_parameters(), *(self.to_targets or nn.Identity()).parameters()]
+
+    def fit_head(self, samples: Sequence[Sample], device: torch.device) -> None:
+        """Start the last linear layer at its least-squares best. From a random start it would wreck the trunk."""
+        assert isinstance(self.model, AGW)
+        linear, neck = self.to_targets or (self.model.reduction, self.model.bottleneck)
+        assert isinstance(linear, nn.Linear) and isinstance(neck, nn.BatchNorm1d)
+        _fit(self.model, linear.to(device), neck.to(device), samples, self.targets, device)
 
 
 @torch.no_grad()
-def fit_reduction(model: ReidModel, samples: Sequence[Sample], targets: Tensor, device: torch.device) -> None:
-    """Start the last linear layer at its least-squares best. From a random start it would wreck the trunk's weights."""
-    assert isinstance(model, AGW) and isinstance(model.reduction, nn.Linear)
+def _fit(
+    model: AGW,
+    linear: nn.Linear,
+    neck: nn.BatchNorm1d,
+    samples: Sequence[Sample],
+    targets: Tensor,
+    device: torch.device,
+) -> None:
     chosen = torch.linspace(0, len(samples) - 1, min(len(samples), PICTURES_TO_FIT)).long()
     model.to(device, memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
     pooled = []
@@ -67,8 +105,8 @@ def fit_reduction(model: ReidModel, samples: Sequence[Sample], targets: Tensor, 
     scatter.diagonal().add_(RIDGE * scatter.diagonal().mean())
     weight = torch.linalg.solve(scatter, centred.T @ wanted.double()).T.float()
     # The BNNeck undoes any scale, so each row gets the one at which the usual learning rates suit it.
-    model.reduction.weight.copy_(F.normalize(weight) * _USUAL_WEIGHT * weight.shape[1] ** 0.5)
-    neck, outputs = model.bottleneck, model.reduction(features)
+    linear.weight.copy_(F.normalize(weight) * _USUAL_WEIGHT * weight.shape[1] ** 0.5)
+    outputs = linear(features)
     neck.get_buffer("running_mean").copy_(outputs.mean(0))
     neck.get_buffer("running_var").copy_(outputs.var(0))
     neck.weight.copy_((centred.float() @ weight.T).std(0))

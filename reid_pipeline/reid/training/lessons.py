@@ -1,51 +1,31 @@
 """What teachers say of each training picture. It is worked out once and stored, so that epochs need no teacher."""
 
-import hashlib
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
-from filelock import FileLock
-from rich.console import Console
-from rich.progress import Progress
 
 from reid_pipeline.core.geometry import unit
 from reid_pipeline.core.records import Floats
 from reid_pipeline.reid.datasets.samples import Sample
 from reid_pipeline.reid.embedder import Embedder
 from reid_pipeline.reid.evaluation.embedding import embed_crops
-from reid_pipeline.runtime.weights import appearing_whole
+from reid_pipeline.reid.training.stored_outputs import StoredOutputs
 
-PICTURES_PER_FILE = 2048
 PICTURES_TO_KNOW_A_CAMERA = 50
 PERSON_SHARE = 0.4
 """How far each picture's target is moved to the mean of its person, which shows more than one view can."""
+STEADY_DIRECTIONS = 2.0
+"""Directions that change less than this many times the mean are all but left alone."""
 
 
-def teacher_outputs(teacher: str, samples: Sequence[Sample], folder: Path, device: str, console: Console) -> Floats:
-    """Unit vectors (N, D). They are kept in `folder` as they are made, so that a stopped run loses little."""
+def teacher_outputs(teacher: str, samples: Sequence[Sample], stored: StoredOutputs, device: str) -> Floats:
+    """Unit vectors (N, D)."""
     embedder = Embedder(teacher, device)
-    folder.mkdir(parents=True, exist_ok=True)
-    parts = []
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
-        for start in progress.track(range(0, len(samples), PICTURES_PER_FILE), description=embedder.record.name):
-            some = samples[start : start + PICTURES_PER_FILE]
-            shown = [
-                embedder.record.fingerprint,
-                *((each.site, each.person, each.camera, _name(each)) for each in some),
-            ]
-            path = folder / f"{hashlib.sha256(repr(shown).encode()).hexdigest()[:24]}.npy"
-            with FileLock(path.with_suffix(".lock")):  # Under torchrun, every process asks for the same files.
-                if not path.exists():
-                    outputs = unit(embed_crops(embedder, [each.crops[0] for each in some], infrared=False))
-                    with appearing_whole(path) as draft:
-                        np.save(draft, outputs.astype(np.float16))
-            parts.append(np.load(path))
-    return np.concatenate(parts).astype(np.float32)
 
+    def embed(some: Sequence[Sample]) -> np.ndarray:
+        return unit(embed_crops(embedder, [each.crops[0] for each in some], infrared=False)).astype(np.float16)
 
-def _name(sample: Sample) -> str:
-    return sample.crops[0].name if isinstance(sample.crops[0], Path) else ""
+    return stored.of(samples, embed, embedder.record.fingerprint, embedder.record.name).astype(np.float32)
 
 
 def joined_targets(outputs: Sequence[Floats], samples: Sequence[Sample], width: int) -> Floats:
@@ -55,10 +35,18 @@ def joined_targets(outputs: Sequence[Floats], samples: Sequence[Sample], width: 
         for name in ("site", "camera", "person")
     )
     centred = [each - _means(each, sites) for each in outputs]
-    joined = unit(np.hstack([unit(each - _means(each, cameras, PICTURES_TO_KNOW_A_CAMERA)) for each in centred]))
+    centred = [each - _means(each, cameras, PICTURES_TO_KNOW_A_CAMERA) for each in centred]
+    joined = unit(np.hstack([unit(_steadied(each, people)) for each in centred]))
     joined += PERSON_SHARE * (_means(joined, people) - joined)
     strongest = np.linalg.eigh(joined.T @ joined).eigenvectors[:, ::-1][:, :width]
     return unit(np.pad(joined @ strongest, ((0, 0), (0, width - strongest.shape[1]))))
+
+
+def _steadied(vectors: Floats, people: np.ndarray) -> Floats:
+    """Shrink the directions in which one person's pictures differ, such as pose."""
+    changes = vectors - _means(vectors, people)
+    variances, directions = np.linalg.eigh(changes.T @ changes / len(changes))
+    return vectors @ (directions / np.sqrt(variances.clip(0) + STEADY_DIRECTIONS * variances.mean() + 1e-12))
 
 
 def _means(vectors: Floats, groups: np.ndarray, doubt: int = 0) -> Floats:

@@ -31,18 +31,23 @@ class PrototypeObjective(Objective):
         features = self.features(images)
         with torch.autocast(images.device.type, enabled=False):
             embeddings = F.normalize(self.model.bottleneck(features))
-            site, same = self.sites[labels, None], labels[:, None] == labels
-
-            is_own = F.one_hot(labels, len(self.sites)).bool()
-            is_met = self.prototypes.any(1)
-            cosines = embeddings @ self.prototypes.clone().T
-            prototype = _contrast(cosines, is_own & is_met, ~is_own & is_met & (site == self.sites))
-            itself = torch.eye(len(labels), dtype=torch.bool, device=labels.device)
-            batch = _contrast(embeddings @ embeddings.T, same & ~itself, ~same & (site == site.T))
-
-            means = F.normalize(same.float() @ embeddings.detach())
-            self.prototypes[labels] = F.normalize(torch.lerp(means, self.prototypes[labels], KEPT_SHARE))
+            prototype, batch = prototype_losses(embeddings, labels, self.prototypes, self.sites)
         return {"loss": prototype + batch, "prototype": prototype, "batch": batch}
+
+
+def prototype_losses(embeddings: Tensor, labels: Tensor, prototypes: Tensor, sites: Tensor) -> tuple[Tensor, Tensor]:
+    """Against the prototypes, which it then updates, and within the batch. `sites` holds each person's site."""
+    site, same = sites[labels, None], labels[:, None] == labels
+
+    is_own = F.one_hot(labels, len(sites)).bool()
+    is_met = prototypes.any(1)
+    prototype = _contrast(embeddings @ prototypes.clone().T, is_own & is_met, ~is_own & is_met & (site == sites))
+    itself = torch.eye(len(labels), dtype=torch.bool, device=labels.device)
+    batch = _contrast(embeddings @ embeddings.T, same & ~itself, ~same & (site == site.T))
+
+    means = F.normalize(same.float() @ embeddings.detach())
+    prototypes[labels] = F.normalize(torch.lerp(means, prototypes[labels], KEPT_SHARE))
+    return prototype, batch
 
 
 def _contrast(cosines: Tensor, right: Tensor, wrong: Tensor) -> Tensor:

@@ -21,18 +21,20 @@ from reid_pipeline.reid.datasets.samples import Sample
 from reid_pipeline.reid.foreign import is_foreign
 from reid_pipeline.reid.model import AGW, ReidModel
 from reid_pipeline.reid.slimming import slim
-from reid_pipeline.reid.spec import ModelSpec
 from reid_pipeline.reid.training.batches import Batches
 from reid_pipeline.reid.training.config import TrainingConfig
 from reid_pipeline.reid.training.distillation import DistillationObjective
 from reid_pipeline.reid.training.hardware import process_place, training_device
-from reid_pipeline.reid.training.lesson_objective import LessonObjective, fit_reduction
+from reid_pipeline.reid.training.lesson_objective import LessonObjective
 from reid_pipeline.reid.training.lessons import joined_targets, teacher_outputs
 from reid_pipeline.reid.training.mixed_people import mixed_people
 from reid_pipeline.reid.training.objective import AGWObjective
+from reid_pipeline.reid.training.outlines import with_outlines
 from reid_pipeline.reid.training.prototypes import PrototypeObjective
+from reid_pipeline.reid.training.redressed_people import redressed_people
 from reid_pipeline.reid.training.run_folder import RunFolder
 from reid_pipeline.reid.training.starting_weights import starting_model
+from reid_pipeline.reid.training.stored_outputs import StoredOutputs
 from reid_pipeline.reid.training.trainer import Trainer
 
 LESSON_WIDTH = 512
@@ -52,37 +54,40 @@ def train(
     if not isinstance(config, TrainingConfig):
         config = load_config(Path(config), TrainingConfig)
     samples = _training_samples(config, [data] if isinstance(data, str | Path) else data)
-    folder = RunFolder(Path(out), config, samples)
+    folder = RunFolder(Path(out), config)
 
     with training_device(device) as chosen_device:
         is_writer = process_place()[0] == 0
-        batches = Batches(samples, config, chosen_device)
-        batches.plan(0)  # Refuse a data set that cannot fill a batch before anything is downloaded or written.
+        # Refuse a data set that cannot fill a batch before anything is downloaded or written.
+        Batches(samples, config, chosen_device).plan(0)
         torch.manual_seed(config.seed)
         console = Console(stderr=True, quiet=quiet or not is_writer, highlight=False)
-        teacher = _live_teacher(config)
+        live_teacher = _live_teacher(config)
+        stored_teachers = () if live_teacher else config.teachers
         spec = config.model
-        if config.teacher and not teacher:
+        if stored_teachers and not config.loss.beside_teachers:  # The embedding itself must then match the teachers'.
             spec = spec.model_copy(update={"reduced_width": spec.reduced_width or LESSON_WIDTH})
         model = starting_model(spec, "random" if folder.has_checkpoint() else config.start_from)
 
         with folder.claimed() if is_writer else nullcontext():
-            targets = None
-            if config.teacher and not teacher:
-                targets = _targets(config, spec, samples, folder, chosen_device, console)
-                if not folder.has_checkpoint():
-                    fit_reduction(model, samples, targets, chosen_device)
+            stored = StoredOutputs(folder.lessons, console)
+            samples = _with_made_up_people(samples, config, stored, chosen_device)
+            batches = Batches(samples, config, chosen_device)
+            outputs = [teacher_outputs(each, samples, stored, chosen_device.type) for each in stored_teachers]
 
             def new_trainer(model: ReidModel) -> Trainer:
-                if teacher:
-                    return Trainer(DistillationObjective(model, config, teacher), batches)
-                if targets is not None:
-                    sites = torch.tensor([sample.site for sample in samples])
-                    return Trainer(LessonObjective(model, config, targets, sites), batches)
+                if live_teacher:
+                    return Trainer(DistillationObjective(model, config, live_teacher), batches)
+                if outputs:
+                    targets = joined_targets(outputs, samples, spec.reduced_width or LESSON_WIDTH)
+                    lessons = LessonObjective(model, config, torch.from_numpy(targets), batches)
+                    if not folder.has_checkpoint():
+                        lessons.fit_head(samples, chosen_device)
+                    return Trainer(lessons, batches)
                 objective = AGWObjective if config.loss.kind == "agw" else PrototypeObjective
                 return Trainer(objective(model, config, batches.sites), batches)
 
-            trainer = folder.resume(model, new_trainer) if folder.has_checkpoint() else new_trainer(model)
+            trainer = folder.resume(model, samples, new_trainer) if folder.has_checkpoint() else new_trainer(model)
             if is_writer:
                 _train_and_record(trainer, folder, console)
             while trainer.epochs_done < config.schedule.epochs:  # The other processes only contribute gradients.
@@ -98,12 +103,21 @@ def _training_samples(config: TrainingConfig, folders: Sequence[str | Path]) -> 
         raise ReidError(f"the recipe's 'dataset' names {len(readers) or 1}, but --data gives {len(folders)}")
     if len({Path(folder).resolve() for folder in folders}) < len(folders):
         raise ReidError("--data gives the same folder twice")
-    samples = [
+    return [
         replace(sample, site=site)
         for site, (reader, folder) in enumerate(zip(readers, folders, strict=True))
         for sample in open_dataset(reader, folder, config.split).training_samples()
     ]
-    return samples + mixed_people(samples, config.mixed_people, config.seed)
+
+
+def _with_made_up_people(
+    real: list[Sample], config: TrainingConfig, stored: StoredOutputs, device: torch.device
+) -> list[Sample]:
+    if config.needs_outlines:
+        real = with_outlines(real, stored, device)
+    samples = real + mixed_people(real, config.mixed_people, config.seed)
+    unused = max(sample.person for sample in samples) + 1
+    return samples + redressed_people(real, unused, config.redressed_people, config.seed)
 
 
 def _live_teacher(config: TrainingConfig) -> AGW | None:
@@ -116,19 +130,6 @@ def _live_teacher(config: TrainingConfig) -> AGW | None:
         return None
     teacher = slim(load_model(path))
     return teacher if isinstance(teacher, AGW) else None
-
-
-def _targets(
-    config: TrainingConfig,
-    spec: ModelSpec,
-    samples: list[Sample],
-    folder: RunFolder,
-    device: torch.device,
-    console: Console,
-) -> torch.Tensor:
-    teachers = [config.teacher] if isinstance(config.teacher, str) else config.teacher or ()
-    outputs = [teacher_outputs(each, samples, folder.lessons, device.type, console) for each in teachers]
-    return torch.from_numpy(joined_targets(outputs, samples, spec.embedding_width))
 
 
 def _train_and_record(trainer: Trainer, folder: RunFolder, console: Console) -> None:

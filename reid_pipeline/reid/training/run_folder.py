@@ -22,7 +22,7 @@ from reid_pipeline.runtime.weights import appearing_whole
 
 
 class RunFolder:
-    def __init__(self, path: Path, config: TrainingConfig, samples: Sequence[Sample]) -> None:
+    def __init__(self, path: Path, config: TrainingConfig) -> None:
         self.path = path
         self.weights = path / "model.safetensors"
         self.curves = path / "tensorboard"
@@ -30,8 +30,6 @@ class RunFolder:
         self._recipe = path / "recipe-as-run.yaml"
         self._checkpoint = path / "checkpoint.pt"
         self._config = config
-        labels = [(sample.person, sample.camera, len(sample.crops)) for sample in samples]
-        self._labels_digest = hashlib.sha256(repr(labels).encode()).hexdigest()
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
@@ -62,10 +60,12 @@ class RunFolder:
     def has_checkpoint(self) -> bool:
         return self._checkpoint.exists()
 
-    def resume(self, model: ReidModel, new_trainer: Callable[[ReidModel], Trainer]) -> Trainer:
+    def resume(
+        self, model: ReidModel, samples: Sequence[Sample], new_trainer: Callable[[ReidModel], Trainer]
+    ) -> Trainer:
         try:
             state: dict[str, Any] = torch.load(self._checkpoint, map_location="cpu", weights_only=True)
-            if state["labels_digest"] != self._labels_digest:
+            if state["labels_digest"] != _labels_digest(samples):
                 raise ReidError("it was trained on other data")
             trainer = new_trainer(narrow_to(model, state["average"]))
             trainer.load_state_dict(state)
@@ -75,6 +75,11 @@ class RunFolder:
 
     def save_checkpoint(self, trainer: Trainer) -> None:
         content = io.BytesIO()  # PyTorch's own writer reports a full disk as an "unexpected pos".
-        torch.save(trainer.state_dict() | {"labels_digest": self._labels_digest}, content)
+        torch.save(trainer.state_dict() | {"labels_digest": _labels_digest(trainer.batches.samples)}, content)
         with appearing_whole(self._checkpoint) as draft:
             draft.write_bytes(content.getbuffer())
+
+
+def _labels_digest(samples: Sequence[Sample]) -> str:
+    labels = [(sample.person, sample.camera, len(sample.crops)) for sample in samples]
+    return hashlib.sha256(repr(labels).encode()).hexdigest()

@@ -15,12 +15,19 @@ Plan = NDArray[np.int64]
 
 
 def plan_epoch(
-    samples: Sequence[Sample], spec: ModelSpec, batch: BatchConfig, rng: np.random.Generator, steps: int | None = None
+    samples: Sequence[Sample],
+    spec: ModelSpec,
+    batch: BatchConfig,
+    rng: np.random.Generator,
+    steps: int | None = None,
+    by_sample: bool = False,
 ) -> Plan:
+    """Of several sites, every person is drawn about equally often; or, `by_sample`, every sample."""
     if len(sites := sorted({sample.site for sample in samples})) > 1:
         if spec.two_stream:
             raise ReidError("a two-stream model trains on one data set")
-        return _across_sites(samples, sites, batch, rng, steps or -(-len(samples) // (batch.people * batch.samples)))
+        steps = steps or -(-len(samples) // (batch.people * batch.samples))
+        return _across_sites(samples, sites, batch, rng, steps, by_sample)
     plan = _as_published(samples, spec, batch, rng)
     while steps and len(plan) < steps:
         plan = np.concatenate([plan, _as_published(samples, spec, batch, rng)])
@@ -89,7 +96,12 @@ def _both_modalities(samples: Sequence[Sample], batch: BatchConfig, rng: np.rand
 
 
 def _across_sites(
-    samples: Sequence[Sample], sites: list[int], batch: BatchConfig, rng: np.random.Generator, steps: int
+    samples: Sequence[Sample],
+    sites: list[int],
+    batch: BatchConfig,
+    rng: np.random.Generator,
+    steps: int,
+    by_sample: bool,
 ) -> Plan:
     """Groups of people from one site, because people from different sites are too easily told apart to learn from.
 
@@ -109,7 +121,8 @@ def _across_sites(
     drawn = []
     for site in rng.permutation(np.searchsorted(sizes.cumsum() / sizes.sum(), turns)):
         if len(waiting[site]) < group:
-            waiting[site] = rng.permutation(len(owned[site])).tolist()
+            draws = [-(-len(numbers) // batch.samples) if by_sample else 1 for numbers in owned[site]]
+            waiting[site] = rng.permutation(np.repeat(np.arange(len(draws)), draws)).tolist()
         drawn += [
             _from_many_cameras(samples, owned[site][waiting[site].pop()], batch.samples, rng) for _ in range(group)
         ]

@@ -26,7 +26,7 @@ class Trainer:
         self.config = config = objective.config
         self.epochs_done = 0
         self._steps_done = 0
-        self._batches = batches
+        self.batches = batches
         self._device = device = batches.device
         self._objective = objective.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
         self._forward = DistributedDataParallel(objective) if distributed.is_initialized() else objective
@@ -54,9 +54,9 @@ class Trainer:
         for group, rate, base in zip(self._optimisers[0].param_groups, self._rates, self._base_rates, strict=True):
             group["lr"] = rate.fill_(base * factor)
 
-        epoch = self._batches.plan(self.epochs_done, rank, processes, self._objective.by_sample)
+        epoch = self.batches.plan(self.epochs_done, rank, processes, self._objective.by_sample)
         history = []
-        for pixels, labels in self._batches.load(epoch):
+        for pixels, labels in self.batches.load(epoch):
             with nullcontext() if self._bf16 else true_fp32():
                 results = self._step(pixels, labels)
             history.append(torch.stack(list(results.values())))
