@@ -11,7 +11,8 @@ from torch import Tensor
 
 from reid_pipeline.config.yaml_file import describe
 from reid_pipeline.core.errors import ReidError
-from reid_pipeline.reid.model import ReidModel, build_model
+from reid_pipeline.reid.base_model import ReidModel
+from reid_pipeline.reid.model import build_model
 from reid_pipeline.reid.published import translate
 from reid_pipeline.reid.slimming import narrow_to
 from reid_pipeline.reid.spec import ModelSpec

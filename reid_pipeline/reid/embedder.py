@@ -22,7 +22,7 @@ from reid_pipeline.runtime.sample_photo import sample_crops
 from reid_pipeline.runtime.weights import remembered
 
 if TYPE_CHECKING:
-    from reid_pipeline.reid.model import ReidModel
+    from reid_pipeline.reid.base_model import ReidModel
 
 # GeM cubes its input and the BNNeck magnifies small differences: neither survives int8.
 FLOAT_LAYERS = (".*global_pool.*", ".*bottleneck.*", ".*reduction.*", ".*NL_.*")

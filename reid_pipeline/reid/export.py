@@ -5,9 +5,9 @@ from pathlib import Path
 
 import torch
 
+from reid_pipeline.reid.base_model import ReidModel
 from reid_pipeline.reid.catalog import resolve_embedder
 from reid_pipeline.reid.checkpoints import load_model, save_model
-from reid_pipeline.reid.model import ReidModel
 from reid_pipeline.reid.outputs import new_file
 from reid_pipeline.reid.slimming import slim
 

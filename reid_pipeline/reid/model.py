@@ -1,45 +1,15 @@
 """The AGW network (Ye et al., arXiv 2001.04193), written once for images, clips and infrared."""
 
-from abc import ABC, abstractmethod
-
 import torch
 from torch import Tensor, nn
 
+from reid_pipeline.reid.base_model import ReidModel
 from reid_pipeline.reid.layers import GeM, NonLocal
 from reid_pipeline.reid.resnet import build_stage, build_stem
 from reid_pipeline.reid.spec import ModelSpec
 
 # How many blocks at the end of stages 2 and 3 are followed by a non-local block.
 _ATTENDED_BLOCKS = {18: (1, 1), 34: (2, 3), 50: (2, 3), 101: (2, 9)}
-
-
-class ReidModel(nn.Module, ABC):
-    """A stem, a trunk and pooling, followed by a BNNeck."""
-
-    stem: nn.Module
-    infrared_stem: nn.Module | None
-
-    def __init__(self, spec: ModelSpec) -> None:
-        super().__init__()
-        self.spec = spec
-        self.bottleneck = nn.BatchNorm1d(spec.embedding_width)
-        self.bottleneck.bias.requires_grad_(False)
-
-    def forward(self, images: Tensor, infrared: bool = False) -> Tensor:
-        """Embed normalised images (N, 3, H, W) as BNNeck outputs (N, D), not scaled to unit length."""
-        return self.bottleneck(self.pool(self.trunk(self.stem_for(infrared)(images))))
-
-    def stem_for(self, infrared: bool) -> nn.Module:
-        """A one-stream network uses its only stem for everything."""
-        return self.infrared_stem if infrared and self.infrared_stem is not None else self.stem
-
-    @abstractmethod
-    def trunk(self, x: Tensor) -> Tensor:
-        """From a stem's output to the last feature map."""
-
-    @abstractmethod
-    def pool(self, maps: Tensor, clip_length: int = 1) -> Tensor:
-        """The feature maps of N * clip_length images to the features (N, D) that enter the BNNeck, in float32."""
 
 
 class AGW(ReidModel):

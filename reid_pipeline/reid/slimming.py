@@ -9,8 +9,8 @@ import torch
 from torch import Tensor, nn
 from torchvision.models.resnet import Bottleneck
 
+from reid_pipeline.reid.base_model import ReidModel
 from reid_pipeline.reid.layers import InstanceBatchNorm
-from reid_pipeline.reid.model import ReidModel
 
 _NEGLIGIBLE = 1e-6
 _CHANNEL_MULTIPLE = 16  # What vector units work on. A few idle channels are kept to fill up to it.

@@ -8,7 +8,7 @@ from timm.layers import resample_abs_pos_embed
 from timm.models.vision_transformer import VisionTransformer
 from torch import Tensor, nn
 
-from reid_pipeline.reid.model import ReidModel
+from reid_pipeline.reid.base_model import ReidModel
 from reid_pipeline.reid.spec import ModelSpec
 
 HUB_NAME = "google/siglip2-base-patch16-224"

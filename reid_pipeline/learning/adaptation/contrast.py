@@ -6,7 +6,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from reid_pipeline.core.geometry import unit
-from reid_pipeline.reid.model import ReidModel
+from reid_pipeline.reid.base_model import ReidModel
 from reid_pipeline.reid.training.config import TrainingConfig
 from reid_pipeline.reid.training.objective import Objective
 

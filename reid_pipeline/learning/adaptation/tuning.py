@@ -11,8 +11,8 @@ from reid_pipeline.core.records import Pixels
 from reid_pipeline.learning.adaptation.check import Candidate
 from reid_pipeline.learning.adaptation.contrast import ContrastObjective
 from reid_pipeline.learning.adaptation.site_sample import SiteSample
+from reid_pipeline.reid.base_model import ReidModel
 from reid_pipeline.reid.datasets.samples import Sample
-from reid_pipeline.reid.model import ReidModel
 from reid_pipeline.reid.training.batches import Batches
 from reid_pipeline.reid.training.config import TrainingConfig
 from reid_pipeline.reid.training.hardware import training_device

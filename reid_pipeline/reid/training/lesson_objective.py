@@ -7,8 +7,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from reid_pipeline.reid.base_model import ReidModel
 from reid_pipeline.reid.datasets.samples import Sample, read_crop
-from reid_pipeline.reid.model import AGW, ReidModel, normalise
+from reid_pipeline.reid.model import AGW, normalise
 from reid_pipeline.reid.spec import resize_crop
 from reid_pipeline.reid.training.batches import Batches
 from reid_pipeline.reid.training.config import TrainingConfig

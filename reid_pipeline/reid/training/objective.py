@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.optim import SGD, Adam, Optimizer
 
-from reid_pipeline.reid.model import ReidModel
+from reid_pipeline.reid.base_model import ReidModel
 from reid_pipeline.reid.training.config import TrainingConfig
 from reid_pipeline.reid.training.losses import CentreLoss, weighted_triplet_loss
 

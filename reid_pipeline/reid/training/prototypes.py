@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from reid_pipeline.reid.model import ReidModel
+from reid_pipeline.reid.base_model import ReidModel
 from reid_pipeline.reid.training.config import TrainingConfig
 from reid_pipeline.reid.training.objective import Objective
 

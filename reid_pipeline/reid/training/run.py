@@ -14,12 +14,13 @@ from torch.utils.tensorboard import SummaryWriter
 
 from reid_pipeline.config.yaml_file import load_config
 from reid_pipeline.core.errors import ReidError
+from reid_pipeline.reid.base_model import ReidModel
 from reid_pipeline.reid.catalog import resolve_embedder
 from reid_pipeline.reid.checkpoints import load_model, save_model
 from reid_pipeline.reid.datasets import open_dataset
 from reid_pipeline.reid.datasets.samples import Sample
 from reid_pipeline.reid.foreign import is_foreign
-from reid_pipeline.reid.model import AGW, ReidModel
+from reid_pipeline.reid.model import AGW
 from reid_pipeline.reid.slimming import slim
 from reid_pipeline.reid.training.batches import Batches
 from reid_pipeline.reid.training.config import TrainingConfig

@@ -13,8 +13,8 @@ from filelock import FileLock, Timeout
 
 from reid_pipeline.config.yaml_file import load_config
 from reid_pipeline.core.errors import ReidError, first_line
+from reid_pipeline.reid.base_model import ReidModel
 from reid_pipeline.reid.datasets.samples import Sample
-from reid_pipeline.reid.model import ReidModel
 from reid_pipeline.reid.slimming import narrow_to
 from reid_pipeline.reid.training.config import TrainingConfig
 from reid_pipeline.reid.training.trainer import Trainer

@@ -7,9 +7,10 @@ from safetensors.torch import load_file
 from torch import Tensor
 
 from reid_pipeline.core.errors import ReidError
+from reid_pipeline.reid.base_model import ReidModel
 from reid_pipeline.reid.catalog import resolve_embedder
 from reid_pipeline.reid.checkpoints import load_model
-from reid_pipeline.reid.model import ReidModel, build_model
+from reid_pipeline.reid.model import build_model
 from reid_pipeline.reid.slimming import narrow_to, slim
 from reid_pipeline.reid.spec import ModelSpec
 from reid_pipeline.reid.transformer import HUB_NAME, Siglip

@@ -12,7 +12,7 @@ from torch import Tensor, distributed
 from torch.nn.parallel import DistributedDataParallel
 
 from reid_pipeline.core.errors import ReidError
-from reid_pipeline.reid.model import ReidModel
+from reid_pipeline.reid.base_model import ReidModel
 from reid_pipeline.reid.training.augmentation import augment
 from reid_pipeline.reid.training.batches import Batches
 from reid_pipeline.reid.training.cuda_graph import GraphedStep
