@@ -11,8 +11,10 @@ from typing import TYPE_CHECKING, Any
 from reid_pipeline.config.settings import Site
 from reid_pipeline.core.errors import ReidError
 from reid_pipeline.gallery.results import Results, read_results
+from reid_pipeline.gallery.retention import expire
 from reid_pipeline.gallery.store import Store, open_store
 from reid_pipeline.pipeline.output_folder import OutputFolder
+from reid_pipeline.reports.current import keep_to_retention, open_run, write_own_report
 from reid_pipeline.reports.export import REPORT, Format, export_store
 from reid_pipeline.reports.tables import mot_tables
 from reid_pipeline.runtime.weights import cache_folder
@@ -96,7 +98,6 @@ def link(run: PathLike, *, cameras: PathLike | None = None) -> Run:
     `cameras` is a cameras file, of which everything that needs no video is applied first. `Run.not_applied` names the
     rest.
     """
-    from reid_pipeline.gallery.erasing import expire
     from reid_pipeline.gallery.kept_people import release_people
     from reid_pipeline.gallery.relinking import link_gallery
 
@@ -135,10 +136,11 @@ def erase(
     """Remove a person, a camera, or what was seen before a time, for good. Given together, they narrow each other."""
     from reid_pipeline.gallery.erasing import erase_matching
 
-    with open_store(_path(run), write=True) as store:
-        erased = erase_matching(store, person, camera, before)
-        _report(store)
-        return erased
+    folder = _path(run)
+    keep_to_retention(folder)
+    erased = erase_matching(folder, person, camera, before)
+    write_own_report(folder)
+    return erased
 
 
 def export(
@@ -154,7 +156,7 @@ def export(
     from reid_pipeline.reports.export import default_target
 
     target = default_target(_path(run), format, person) if to is None else _path(to)
-    with open_store(_path(run)) as store:
+    with open_run(_path(run)) as store:
         return export_store(store, format, target, person, camera, anonymous)
 
 
@@ -165,7 +167,7 @@ def score(run: PathLike, truth: PathLike, *, iou: float = 0.3) -> "Scores":
 
     if not 0 < iou <= 1:
         raise ReidError(f"iou should be above 0 and at most 1, not {iou}")
-    with open_store(_path(run)) as store:
+    with open_run(_path(run)) as store:
         results = read_results(store)
     return score_labels(read_all_labels(_path(truth), results.cameras), mot_tables(results), iou)
 

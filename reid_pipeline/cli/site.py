@@ -175,8 +175,19 @@ def erase(
     """Remove crops, vectors and names from a run and its reports, for good. Source videos are left alone."""
     erased = reid_pipeline.erase(run, person=person, camera=camera, before=before)
     print(f"Erased {erased.tracklets} tracklets{f' of person {erased.person}' if erased.person else ''}.")
+    for path in erased.removed_files:
+        print(f"Removed {path}")
+    for path in erased.kept_files:
+        print(f"Not removed, since it lies outside the run or was edited, but it shows what was erased: {path}")
     if erased.undated:
         print(f"Kept {erased.undated} tracklets whose time is unknown: erase those by --camera.", file=sys.stderr)
+    if erased.still_in_log:
+        print(
+            "Another command is still reading the run, so the erased data stays in the database's log for now. "
+            "Once that has ended, any command on the run removes it.",
+            file=sys.stderr,
+        )
+    if erased.undated or erased.still_in_log:
         raise typer.Exit(EXIT_PARTIAL)
 
 

@@ -313,9 +313,11 @@ def _length_of_time(value: Any) -> Any:
     """A bare number is refused, because guessing its unit could erase a month's work."""
     if isinstance(value, timedelta) or str(value).startswith("P"):
         return value
+    if str(value).strip().lower() == "forever":
+        return "forever"
     found = re.fullmatch(r"(\d{1,5}) ?(h|hours?|d|days?|w|weeks?)", str(value).strip().lower())
     if not found or not int(found[1]):
-        raise ValueError("write a length of time with its unit, like 30 days or 72 hours")
+        raise ValueError("write a length of time with its unit, like 30 days or 72 hours, or write forever")
     return timedelta(hours=int(found[1]) * {"h": 1, "d": 24, "w": 168}[found[2][0]])
 
 
@@ -324,8 +326,8 @@ class Site(Strict):
     timezone: ZoneInfo | None = None
     routes: list[Route] = Field(default=[])
     watch: list[Watched] = Field(default=[], exclude=True)
-    retention: Annotated[timedelta, BeforeValidator(_length_of_time)] | None = None
-    """How long what was seen is kept."""
+    retention: Annotated[timedelta | Literal["forever"], BeforeValidator(_length_of_time)] | None = None
+    """How long what was seen is kept. Without it, a run keeps the retention that it has."""
     analysis: Analysis = Analysis()
 
     @model_validator(mode="after")

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from reid_pipeline.core.clock_sources import ClockSource
-from reid_pipeline.core.records import Floats, Ints
+from reid_pipeline.core.records import Floats, Ints, SourceHash
 
 Stretch = tuple[float, float]
 """From one offset until another."""
@@ -30,6 +30,12 @@ class StoredRecording:
     dropped: int
     repeated: tuple[Stretch, ...] = ()
     """What another recording of the camera also holds, and is analysed there only."""
+    hashes: tuple[SourceHash, ...] = ()
+    """Taken as it was analysed, oldest first: a file that grew has several. Format 1 and live cameras have none."""
+
+    @property
+    def sha256(self) -> str | None:
+        return self.hashes[-1].sha256 if self.hashes else None
 
 
 @dataclass(frozen=True)

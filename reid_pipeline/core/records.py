@@ -62,6 +62,16 @@ SEAM_S = 2.0
 """Recorders' names give whole seconds, so adjoining files can seem to overlap or lie apart by this much."""
 
 
+@dataclass(frozen=True)
+class SourceHash:
+    """Of a recording's whole file, as `sha256sum` gives it."""
+
+    sha256: str
+    size: int
+    pictures: int = 0
+    """For a folder of pictures, how many. The hash is then that of the list of their hashes, one to a line."""
+
+
 @dataclass
 class Coverage:
     """What decoding found, as opposed to what the header claims."""

@@ -3,6 +3,7 @@
 import getpass
 import json
 import logging
+import os
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cache
@@ -28,8 +29,18 @@ def record(run_folder: Path, action: str, **details: Any) -> None:
     path = run_folder / AUDIT_LOG
     if is_read_only(run_folder):
         path, entry["run"] = _own_log(platformdirs.user_state_path("reid-pipeline")), str(run_folder.resolve())
-    with path.open("a", encoding="utf-8") as file:
-        file.write(json.dumps(entry, default=str) + "\n")
+    with path.open("a+b") as file:
+        file.seek(max(file.seek(0, os.SEEK_END) - 1, 0))
+        is_cut_short = file.read(1) not in (b"", b"\n")  # By a crash or a full disk.
+        file.write(b"\n" * is_cut_short + json.dumps(entry, default=str).encode() + b"\n")
+
+
+def record_if_possible(run_folder: Path, action: str, **details: Any) -> None:
+    """For erasures, which a log that cannot be written must not stop."""
+    try:
+        record(run_folder, action, **details)
+    except OSError as error:
+        log.warning("The audit log of %s could not be written: %s", run_folder, error.strerror)
 
 
 @cache
@@ -42,10 +53,10 @@ def _own_log(folder: Path) -> Path:
 
 def entries(run_folder: Path) -> list[dict[str, Any]]:
     path = run_folder / AUDIT_LOG
-    lines = path.read_text(encoding="utf-8").splitlines() if path.exists() else []
+    lines = path.read_text(encoding="utf-8", errors="replace").splitlines() if path.is_file() else []
     found = []
     for line in lines:
-        # A crash or a full disk can cut an entry short, and the next one then follows on the same line.
+        # Earlier releases put the entry that followed one that was cut short on the same line.
         with suppress(ValueError):
             found.append(json.loads(line[max(line.rfind('{"time": '), 0) :]))
-    return found
+    return [entry for entry in found if isinstance(entry, dict) and "action" in entry]

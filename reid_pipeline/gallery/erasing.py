@@ -1,116 +1,196 @@
-"""Remove what was seen, so that no byte of it stays in the run's folder."""
+"""Remove what was seen, so that no byte of it stays in the run's folder and no later analysis brings it back."""
 
+import math
 import time
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
+from pathlib import Path
 
 import numpy as np
-from sqlalchemy import ColumnElement, Table, delete, exists, insert, select, tuple_, update
 
 from reid_pipeline.core.errors import ReidError
-from reid_pipeline.core.gaps import GapCause
-from reid_pipeline.core.observations import Observations
+from reid_pipeline.core.observations import Observations, StoredRecording
 from reid_pipeline.core.times import offset_into, parse_time
-from reid_pipeline.gallery import audit, schema
-from reid_pipeline.gallery.index_files import delete_path, forget_removed, index_lock
-from reid_pipeline.gallery.observations import read_observations
-from reid_pipeline.gallery.results import resolve_person
-from reid_pipeline.gallery.rulings import FIRST_STEP
-from reid_pipeline.gallery.store import REPORT, Store, among
+from reid_pipeline.gallery import audit
+from reid_pipeline.gallery.blanking import blank_stored_crops
+from reid_pipeline.gallery.erased_places import remember_paths, remember_until
+from reid_pipeline.gallery.handover import hand_over, tracklets_to_erase
+from reid_pipeline.gallery.index_files import index_lock
+from reid_pipeline.gallery.leftovers import clear_files, empty_log, note_leftovers
+from reid_pipeline.gallery.next_embeddings import is_begun
+from reid_pipeline.gallery.observations import read_observations, read_recordings
+from reid_pipeline.gallery.recordings import read_rows, stored_until_s
+from reid_pipeline.gallery.replacing import forget_replaced
+from reid_pipeline.gallery.screening import Screen
+from reid_pipeline.gallery.shown import Shown
+from reid_pipeline.gallery.store import BusyStoreError, Store, open_store
+from reid_pipeline.gallery.tracklet_steps import (
+    copy_later_part,
+    delete_tracklets,
+    linked_tracklets,
+    people_by_tracklet,
+    steps_in,
+    tracklets_in,
+)
+from reid_pipeline.gallery.written_files import remove_unknown_drafts
+
+LONGEST_WAIT_S = 60.0
+"""For commands that were already reading the gallery."""
 
 
 @dataclass(frozen=True)
 class Erased:
     tracklets: int
+    """Those that lost only their beginning count too."""
     person: int | None
     undated: int = 0
     """Tracklets that were kept because their time is unknown."""
+    removed_files: tuple[Path, ...] = ()
+    """The exports in the run's folder that showed what was erased."""
+    kept_files: tuple[Path, ...] = ()
+    """Exports that show it too, and were left alone because they lie outside that folder or have been edited."""
+    still_in_log: bool = False
+    """Whether a reader kept the database's log from being emptied. The next command empties it."""
 
 
-def erase_matching(store: Store, person: int | str | None, camera: str | None, before: str | datetime | None) -> Erased:
+def erase_matching(folder: Path, person: int | str | None, camera: str | None, before: str | datetime | None) -> Erased:
     if person is None and camera is None and before is None:
         raise ReidError("say what to erase: --person, --camera or --before")
-    if camera is not None and camera not in [each.id for each in store.site.cameras]:
-        raise ReidError(f"this run has no camera '{camera}'")
-    key = None if person is None else resolve_person(store, person)
-    seen = read_observations(store, people=None if key is None else [key])
-    # For each recording, the offset up to which it is erased.
-    until_s = np.full(len(seen.recordings), np.inf) if before is None else _offsets_of(before, store, seen)
+    with open_store(folder) as reader:  # Finding a person may take a while, in which a live run has to write.
+        if camera is not None and camera not in [each.id for each in reader.site.cameras]:
+            raise ReidError(f"this run has no camera '{camera}'")
+        key, ids = (None, []) if person is None else tracklets_to_erase(reader, person)
+    with _beside_any_run(folder) as store:
+        with index_lock(folder):
+            if key is None:
+                count, undated = _erase_footage(store, camera, before)
+            else:
+                count, undated = _erase_person(store, {*ids, *linked_tracklets(store, key)}, camera, before)
+            store.commit()
+            audit.record_if_possible(folder, "erase", tracklets=count, person=key, camera=camera, before=before)
+            removed, kept = clear_files(store)
+        remove_unknown_drafts(folder)
+        return Erased(count, key, undated, tuple(removed), tuple(kept), not empty_log(store, LONGEST_WAIT_S))
+
+
+def erase_until(store: Store, until_s: Mapping[int, float]) -> int:
+    """Erase each of these recordings up to that offset, and give the number of tracklets that this reached."""
+    seen = read_observations(store, ids=tracklets_in(store, until_s))
+    limits_s = np.array([until_s[each.id] for each in seen.recordings])[seen.recording]
+    for recording, end_s in until_s.items():
+        remember_until(store, recording, end_s)
+    return _remove(store, seen, limits_s, [(recording, -math.inf, end_s) for recording, end_s in until_s.items()])
+
+
+@contextmanager
+def _beside_any_run(folder: Path) -> Iterator[Store]:
+    """A run checks what it stores against each erasure. A move to new weights does not, so it must end first."""
+    with ExitStack() as stack:
+        try:
+            store = stack.enter_context(open_store(folder, write=True))
+        except BusyStoreError:
+            store = stack.enter_context(open_store(folder, decide=True))
+            if is_begun(store):
+                raise
+        store.commit()  # Or a run would have to wait for the search index too.
+        yield store
+
+
+def _erase_footage(store: Store, camera: str | None, before: str | datetime | None) -> tuple[int, int]:
+    recordings = [each for each in read_recordings(store) if camera in (None, each.camera)]
+    if before is None:  # What is added to a finished file later is new footage.
+        rows = (row for row in read_rows(store) if row.camera == camera)
+        until_s = {row.id: stored_until_s(store, row) if row.finished else math.inf for row in rows}
+    else:
+        until_s = dict(zip((each.id for each in recordings), _offsets_of(before, store, recordings), strict=True))
+    undated = tracklets_in(store, [key for key, end_s in until_s.items() if math.isnan(end_s)])
+    return erase_until(store, {key: end_s for key, end_s in until_s.items() if end_s > 0}), len(undated)
+
+
+def _erase_person(
+    store: Store, ids: Collection[int], camera: str | None, before: str | datetime | None
+) -> tuple[int, int]:
+    seen = read_observations(store, ids=ids)
+    until_s = np.full(len(seen.recordings), np.inf)
+    if before is not None:
+        until_s[:] = _offsets_of(before, store, seen.recordings)
     until_s[[camera not in (None, recording.camera) for recording in seen.recordings]] = -np.inf
-    doomed = seen.start_s < until_s[seen.recording]
-    ids = seen.ids[doomed].tolist()
-    if key is None:
-        np.maximum.at(until_s, seen.recording[doomed], seen.end_s[doomed])  # Tracklets go whole.
-        spans = zip(seen.recordings, until_s.tolist(), strict=True)
-        _mark_erased(store, {each.id: min(end_s, each.duration_s) for each, end_s in spans if end_s > 0})
-    _remove(store, ids, "erase", person=key, camera=camera, before=before)
-    return Erased(len(ids), key, int(np.isnan(until_s[seen.recording]).sum()))
+    limits_s = until_s[seen.recording]
+    paths = defaultdict(list)
+    for row in np.flatnonzero(seen.start_s < limits_s).tolist():
+        steps = seen.steps_of(row)
+        paths[seen.recordings[seen.recording[row]].id].append(steps[steps["offset_s"] < limits_s[row]])
+    for recording, own in paths.items():
+        remember_paths(store, recording, own)
+    footage = [(key, *steps["offset_s"][[0, -1]].tolist()) for key, own in paths.items() for steps in own]
+    count = _remove(store, seen, limits_s, footage, whole_view=False)
+    for recording in paths:
+        if before is None and (unlinked := _unlinked_on_paths(store, recording)):
+            count += _remove(store, read_observations(store, ids=unlinked), np.full(len(unlinked), np.inf), [])
+        blank_stored_crops(store, recording)
+    return count, int(np.isnan(limits_s).sum())
 
 
-def expire(store: Store) -> None:
-    """Erase the recordings that were stored longer ago than the site's `retention`."""
-    if (retention := store.site.retention) is None:
-        return
-    recordings, tracklets = schema.recordings, schema.tracklets
-    too_old = recordings.c.stored_at < time.time() - retention.total_seconds()
-    has_tracklets = exists().where(tracklets.c.recording == recordings.c.id)
-    lengths = {row.id: row.duration_s for row in store.db.execute(select(recordings).where(too_old, has_tracklets))}
-    if lengths:
-        _mark_erased(store, lengths)
-        _remove(
-            store, list(store.db.scalars(select(tracklets.c.id).where(among(tracklets.c.recording, lengths)))), "expire"
-        )
+def _unlinked_on_paths(store: Store, recording: int) -> list[int]:
+    """Tracklets that carry an erased stay on, and that a live run or an interrupted one has not linked yet."""
+    tracks = steps_in(store, recording)
+    unlinked = frozenset(tracks.keys() - people_by_tracklet(store, tracks).keys())
+    screen = Screen(store, recording, unlinked)
+    return [key for key in sorted(unlinked) if screen.take_erased(tracks[key])[0].all()]
 
 
-def _offsets_of(before: str | datetime, store: Store, seen: Observations) -> np.ndarray:
+def _offsets_of(before: str | datetime, store: Store, recordings: list[StoredRecording]) -> list[float]:
     """Not a number where the clock is unknown."""
     try:
         moment = parse_time(before, needs_hour=False) if isinstance(before, str) else before
     except ValueError as error:
         raise ReidError(str(error)) from None
-    zone = store.site.timezone
-    return np.array(
-        [offset_into(moment, each.start, each.clock, zone) if each.start else np.nan for each in seen.recordings]
-    )
+    zone, now = store.site.timezone, datetime.fromtimestamp(time.time(), UTC)
+
+    def offset_s(each: StoredRecording) -> float:
+        if not each.start:
+            return math.nan
+        # A time in the future must not erase what has yet to be filmed. But a camera's clock may be ahead.
+        filmed_s = max((now - each.start).total_seconds(), each.duration_s + 1e-3)
+        return min(offset_into(moment, each.start, each.clock, zone), filmed_s)
+
+    return list(map(offset_s, recordings))
 
 
-def _mark_erased(store: Store, until_s: dict[int, float]) -> None:
-    """So that reports do not take it for footage in which nobody was seen."""
-    gaps = schema.gaps
-    for key, end_s in until_s.items():
-        covered = (gaps.c.recording == key) & (gaps.c.offset_s + gaps.c.duration_s <= end_s)
-        if end_s > 0:
-            store.db.execute(delete(gaps).where(covered))
-            store.db.execute(insert(gaps).values(recording=key, offset_s=0, duration_s=end_s, cause=GapCause.ERASED))
+def _remove(
+    store: Store,
+    seen: Observations,
+    limits_s: np.ndarray,
+    footage: list[tuple[int, float, float]],
+    whole_view: bool = True,
+) -> int:
+    """What each tracklet has before its limit. `footage` is where that lies."""
+    reached = seen.start_s < limits_s
+    ids = seen.ids[reached].tolist()
+    successors: dict[int, list[int]] = {key: [] for key in ids}
+    for row in np.flatnonzero(reached & (seen.end_s >= limits_s)).tolist():
+        successors |= _keep_rest(store, seen, row, limits_s[row])
+    hand_over(store, successors)
+    former_ids = forget_replaced(store, ids, successors, footage if whole_view else [])
+    delete_tracklets(store, successors)
+    if ids or footage:
+        note_leftovers(store, Shown.of(ids + former_ids, footage))
+    return len(ids)
 
 
-def _clear_derived_files(store: Store) -> None:
-    """The search index's rows, half-written files, and whatever was exported into the run's own folder."""
-    folder = store.folder
-    exported = [folder / entry["in_run"] for entry in audit.entries(folder) if entry.get("in_run")]
-    for path in (folder / REPORT, *folder.rglob(".partial-*"), *exported):
-        delete_path(path)
-    forget_removed(store)
-
-
-def _remove(store: Store, ids: list[int], action: str, **details: object) -> None:
-    tracklets, pins, decisions, people = schema.tracklets, schema.decision_pins, schema.decisions, schema.people
-
-    def is_gone(table: Table) -> ColumnElement[bool]:
-        doomed = select(tracklets.c.recording, FIRST_STEP).where(among(tracklets.c.id, ids))
-        return tuple_(table.c.recording, table.c.step).in_(doomed)
-
-    store.db.execute(delete(pins).where(is_gone(pins)))
-    store.db.execute(delete(decisions).where(~exists().where(pins.c.decision == decisions.c.id)))
-    store.db.execute(update(people).where(is_gone(people)).values(recording=None, step=None))
-    store.db.execute(delete(tracklets).where(among(tracklets.c.id, ids)))
-    with index_lock(store.folder):
-        # Files first: if this is cut short, the gallery still holds what a second try needs to find.
-        _clear_derived_files(store)
-        store.commit()
-    audit.record(store.folder, action, tracklets=len(ids), **details)
-    store.empty_log()
-    # That waited for earlier readers, and an export among them may have written its file since.
-    with index_lock(store.folder):
-        _clear_derived_files(store)
-        store.commit()
+def _keep_rest(store: Store, seen: Observations, row: int, from_s: float) -> dict[int, list[int]]:
+    """Gives the tracklets whose place it takes. With no crop of its own, the rest joins the next of its track."""
+    key, steps = int(seen.ids[row]), seen.steps_of(row)
+    rest = steps[steps["offset_s"] >= from_s]
+    if copy := copy_later_part(store, key, rest):
+        return {key: [copy]}
+    for following in np.flatnonzero(seen.follows == row).tolist():
+        other = int(seen.ids[following])
+        people = people_by_tracklet(store, [key, other])
+        joined = np.concatenate([rest, seen.steps_of(following)], dtype=rest.dtype)
+        if people.get(key) == people.get(other) and (copy := copy_later_part(store, other, joined)):
+            return {key: [copy], other: [copy]}
+    return {}

@@ -12,6 +12,7 @@ from sqlalchemy import Connection
 from reid_pipeline.core.errors import ReidError
 from reid_pipeline.gallery import schema
 from reid_pipeline.gallery.database import DATABASE, LOCK, connected, in_memory_before
+from reid_pipeline.gallery.erasure_migration import migrate_erasures
 from reid_pipeline.gallery.format_1_prose import replace_prose
 
 LARGE_TABLES = ("tracklets", "crops", "embeddings", "pictures", "next_embeddings", "former_embeddings")
@@ -24,6 +25,7 @@ class OlderWriterError(ReidError):
 
 def _to_format_2(db: Connection, folder: Path) -> None:
     _create_missing_tables(db)
+    migrate_erasures(db, folder)
     replace_prose(db)
 
 

@@ -35,6 +35,10 @@ def begin(store: Store, embedder: ModelRecord) -> int:
     return store.db.scalar(select(func.max(_next.c.tracklet))) or 0
 
 
+def is_begun(store: Store) -> bool:
+    return bool(store.fact(_MADE_BY))
+
+
 def add(store: Store, tracklets: Mapping[int, Tracklet]) -> None:
     store.db.execute(insert(_next), [embedding_row(key, tracklet) for key, tracklet in tracklets.items()])
     store.commit()

@@ -13,6 +13,7 @@ from reid_pipeline.core.observations import Observations, StoredRecording
 from reid_pipeline.core.records import STEP, Floats, Ints
 from reid_pipeline.core.times import later
 from reid_pipeline.gallery import schema
+from reid_pipeline.gallery.source_hashes import read_source_hashes
 from reid_pipeline.gallery.store import REPEATED, Store, among
 
 
@@ -22,7 +23,7 @@ def read_recordings(store: Store, ids: set[int] | None = None) -> list[StoredRec
     cameras = {camera.id: position for position, camera in enumerate(site.cameras)}
     wanted = select(schema.recordings).where(true() if ids is None else among(schema.recordings.c.id, ids))
     rows = sorted(store.db.execute(wanted), key=lambda row: (cameras[row.camera], row.position))
-    repeated = store.recording_facts(REPEATED)
+    repeated, hashes = store.recording_facts(REPEATED), read_source_hashes(store, ids)
     return [
         StoredRecording(
             row.id,
@@ -39,6 +40,7 @@ def read_recordings(store: Store, ids: set[int] | None = None) -> list[StoredRec
             row.notes,
             row.dropped,
             tuple(map(tuple, repeated.get(row.id, ()))),
+            tuple(hashes.get(row.id, ())),
         )
         for row in rows
     ]

@@ -2,25 +2,29 @@
 
 import math
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import chain, count
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
-from sqlalchemy import Row, delete, exists, select, update
+from sqlalchemy import Row, delete, exists, func, select, union_all, update
 
 from reid_pipeline.core.gaps import Gap
 from reid_pipeline.core.observations import Stretch
-from reid_pipeline.core.records import STEP, Coverage, Floats
+from reid_pipeline.core.records import STEP, Coverage, Floats, Recording
 from reid_pipeline.core.stored_crop import StoredCrop
 from reid_pipeline.core.times import later
 from reid_pipeline.gallery import schema
-from reid_pipeline.gallery.store import Store
+from reid_pipeline.gallery.recording_tables import READ_WITH, erased_paths
+from reid_pipeline.gallery.store import REPEATED, Store
 
 RecordingRow = Row[Any]
 CLOCK_ERROR = "clock error"
 """A recording fact: the seconds to add to its clock, as the pictures that it shares with another showed."""
+# More recording facts: the digest of its opening, and the offset up to which an earlier run finished it.
+OPENING, KEPT_UNTIL = "opening", "kept until"
+_SETTINGS = ("fps", "aspect", "track", "crop", "speed")
 
 
 def read_rows(store: Store) -> list[RecordingRow]:
@@ -78,10 +82,73 @@ def first_number(offset_s: float) -> int:
     return round(offset_s * 1000) * 1000
 
 
-def forget_from(store: Store, key: int, offset_s: float) -> None:
-    """Drop the tracklets of the parts that start here or later."""
-    table = schema.tracklets
-    store.db.execute(delete(table).where(table.c.recording == key, table.c.number >= first_number(offset_s)))
+def tracklets_from(store: Store, key: int, offset_s: float) -> list[int]:
+    """Those of the parts that start here or later."""
+    table = schema.tracklets.c
+    return list(
+        store.db.scalars(select(table.id).where(table.recording == key, table.number >= first_number(offset_s)))
+    )
+
+
+def stored_until_s(store: Store, row: RecordingRow) -> float:
+    """An offset past all that is stored of it. After a crash, that is more than its row says."""
+    last_steps = union_all(
+        *(
+            select(func.substr(table.c.steps, -STEP.itemsize)).where(table.c.recording == row.id)
+            for table in (schema.tracklets, erased_paths)
+        )
+    )
+    ends_s = np.frombuffer(b"".join(store.db.scalars(last_steps)), STEP)["offset_s"] + 1e-6
+    return float(ends_s.max(initial=row.duration_s))
+
+
+def settings_of(recording: Recording) -> dict[str, Any]:
+    """Those that its boxes and offsets depend on, apart from its turn."""
+    return {name: getattr(recording, name) for name in _SETTINGS} | {"track": recording.track or 1}
+
+
+def settings_read_with(store: Store, key: int) -> dict[str, Any]:
+    """As fields of a `Recording`. The camera's own may have changed since."""
+    settings = dict.fromkeys(_SETTINGS) | store.fact(f"{READ_WITH} {key}", {})
+    return settings | {"crop": settings["crop"] and tuple(settings["crop"])}
+
+
+def set_read_with(store: Store, key: int, recording: Recording) -> None:
+    settings = {name: value for name in _SETTINGS if (value := getattr(recording, name)) is not None}
+    store.set_recording_fact(READ_WITH, key, settings)
+
+
+@dataclass(frozen=True)
+class Progress:
+    """How far a recording has been analysed, and with which settings."""
+
+    columns: dict[str, Any]
+    gaps: list[Gap]
+    facts: dict[str, Any]
+
+    @property
+    def repeated(self) -> list[Stretch]:
+        return self.facts[REPEATED] or []
+
+    def to_be_read_on(self) -> Self:
+        """As unfinished, since the file may have grown. What was finished stays."""
+        if not self.columns["finished"]:
+            return self
+        facts = self.facts | {KEPT_UNTIL: self.columns["duration_s"]}
+        return replace(self, columns=self.columns | {"finished": False}, facts=facts)
+
+
+def read_progress(store: Store, key: int) -> Progress:
+    row, names = read_row(store, key), ("reading", "finished", "duration_s", "frames", "width", "height", "notes")
+    facts = {kind: store.fact(f"{kind} {key}") for kind in (KEPT_UNTIL, REPEATED, READ_WITH)}
+    return Progress({name: getattr(row, name) for name in names}, read_gaps(store, key), facts)
+
+
+def write_progress(store: Store, key: int, progress: Progress) -> None:
+    update_row(store, key, **progress.columns)
+    store.set_gaps(key, progress.gaps)
+    for kind, value in progress.facts.items():
+        store.set_recording_fact(kind, key, value)
 
 
 def read_gaps(store: Store, key: int) -> list[Gap]:

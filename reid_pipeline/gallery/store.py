@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -119,7 +119,7 @@ class Store:
         for crop in tracklet.crops:
             row = {"tracklet": key, "offset_s": crop.offset_s, "quality": crop.quality}
             crop_key = self.db.execute(insert(schema.crops), row).lastrowid
-            self.db.execute(insert(schema.pictures), {"crop": crop_key, "jpeg": _jpeg(crop.pixels)})
+            self.db.execute(insert(schema.pictures), {"crop": crop_key, "jpeg": jpeg_of_crop(crop.pixels)})
         return key
 
     def finish_recording(self, recording: int, coverage: Coverage, finished: bool) -> None:
@@ -134,15 +134,6 @@ class Store:
         self.db.commit()
         while self.after_commit:
             self.after_commit.pop(0)()
-
-    def empty_log(self) -> None:
-        """Deleted rows are zeroed in the database, but live on in its write-ahead log until that is emptied."""
-        self.commit()
-        # Past SQLAlchemy, which would open a transaction.
-        with closing(self.db.connection.cursor()) as cursor:
-            cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-            if (outcome := cursor.fetchone()) and outcome[0]:
-                raise ReidError(f"{self.folder} is being read, so erased data may remain in its log: erase again")
 
     def set_gaps(self, recording: int, gaps: list[Gap]) -> None:
         self.db.execute(delete(schema.gaps).where(schema.gaps.c.recording == recording))
@@ -220,6 +211,6 @@ def _pack(vectors: Sequence[Floats | None]) -> bytes:
     return np.array(vectors).clip(-limit, limit).astype("<f2").tobytes()
 
 
-def _jpeg(pixels: Pixels) -> bytes:
+def jpeg_of_crop(pixels: Pixels) -> bytes:
     bgr = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR)
     return cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])[1].tobytes()

@@ -7,13 +7,14 @@ from pathlib import Path
 from reid_pipeline.core.errors import ReidError
 from reid_pipeline.gallery.questions import find_long_shots, read_questions
 from reid_pipeline.gallery.results import read_results
-from reid_pipeline.gallery.store import open_store
+from reid_pipeline.gallery.shown import Shown
+from reid_pipeline.gallery.written_files import writing
 from reid_pipeline.learning.dataset_files import LABELS, foreign_limits, write_files
 from reid_pipeline.learning.dataset_labels import read_labelled
 from reid_pipeline.learning.dataset_people import LEAST_PEOPLE, split_people, unlike_all, without_doubles
 from reid_pipeline.reid.datasets.image import QUERY
+from reid_pipeline.reports.current import open_run
 from reid_pipeline.reports.outputs import log_export
-from reid_pipeline.runtime.weights import appearing_whole
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ def write_dataset(
         raise ReidError(f"a data set needs at least {LEAST_PEOPLE} people, not {most_people}")
     folder = Path(to).expanduser().resolve()
     _refuse_taken(folder)
-    with open_store(Path(run).expanduser()) as store:
+    with open_run(Path(run).expanduser()) as store:
         results = read_results(store)
         if unknown := set(cameras) - set(results.cameras):
             raise ReidError(f"this run has no footage of a camera '{min(unknown)}'")
@@ -71,10 +72,12 @@ def write_dataset(
         doubles -= len(train)
         used = {tracklet.camera for person in train + test for tracklet in person.tracklets}
         numbered = [camera for camera in results.cameras if camera in used]
-        with appearing_whole(folder) as draft:
-            rows = write_files(store, train, test, numbered, draft)
+        ids = [tracklet.id for person in train + test for tracklet in person.tracklets]
+        with writing(store, folder, Shown.of(ids)) as draft:
+            rows = write_files(store, train, test, numbered, draft.path)
+            draft.shows = {draft.path / row.file: Shown.of([ids[row.tracklet - 1]]) for row in rows}
             _refuse_taken(folder)  # Again, since that took a while.
-            log_export(store, folder, "dataset", draft / LABELS, people=sorted(each.id for each in train + test))
+            log_export(store, folder, "dataset", draft.path / LABELS, people=sorted(each.id for each in train + test))
             if folder.exists():
                 folder.rmdir()
     images = [row for row in rows if not row.file.startswith(QUERY)]

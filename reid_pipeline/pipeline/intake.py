@@ -16,27 +16,35 @@ from reid_pipeline.core.gaps import Gap, GapCause
 from reid_pipeline.core.observations import Stretch
 from reid_pipeline.core.records import Coverage, Recording
 from reid_pipeline.core.times import later
-from reid_pipeline.gallery import audit
+from reid_pipeline.gallery.erased_places import has_erased_paths, has_erasures, show_erased_gap
 from reid_pipeline.gallery.recordings import (
     CLOCK_ERROR,
+    KEPT_UNTIL,
+    OPENING,
     RecordingRow,
     drop_unreachable,
     finish_part,
     first_number,
-    forget_from,
     free_name,
     gaps_within,
     has_tracklets,
     read_gaps,
     read_rows,
     rename_rows,
+    set_read_with,
     start_text,
+    stored_until_s,
+    tracklets_from,
     update_row,
 )
+from reid_pipeline.gallery.retention import keep_time_of_storing
+from reid_pipeline.gallery.screening import store_screened
+from reid_pipeline.gallery.source_hashes import add_source_hash
 from reid_pipeline.gallery.store import REPEATED, Store
 from reid_pipeline.pipeline.known_files import changed_files, on_stored_clocks, unchanged_files
 from reid_pipeline.pipeline.observe import Observed
 from reid_pipeline.pipeline.overlaps import CameraFootage, Holder, Shared, within, without
+from reid_pipeline.pipeline.reanalysis import Reanalysis
 from reid_pipeline.video.opening import Opening, read_opening
 from reid_pipeline.video.sampling import LEAST_GAP_S
 
@@ -44,8 +52,6 @@ log = logging.getLogger(__name__)
 
 SHORTEST_PART_S = 0.2
 """Containers disagree by a frame or two about a video's length."""
-# Recording facts: the digest of its opening, and the offset up to which an earlier run finished it.
-OPENING, KEPT_UNTIL = "opening", "kept until"
 COPIES = "copies"
 """The fact that lists the files which added nothing, so that they need not be compared again."""
 
@@ -64,8 +70,9 @@ class Intake:
         """What is still to be observed, each limited to its part."""
         self._parts_left = Counter[int]()
         self._copies: dict[str, Any] = {}
-        self._has_erasures = any(entry["action"] in ("erase", "expire") for entry in audit.entries(store.folder))
-        self._footage: dict[str, CameraFootage] = defaultdict(lambda: CameraFootage(store, self._has_erasures))
+        self._again: dict[int, Reanalysis] = {}
+        erasures = has_erasures(store)
+        self._footage: dict[str, CameraFootage] = defaultdict(lambda: CameraFootage(store, erasures))
         self._enter(found)
         if self._copies:
             log.info("Left out %d of the files: other recordings hold all their moments.", len(self._copies))
@@ -75,19 +82,51 @@ class Intake:
     def keep(self, news: Observed) -> None:
         store, part = self._store, self.unfinished[news.recording]
         first = first_number(part.stretch[0])
-        for tracklet in news.tracklets:
-            follows = None if tracklet.follows is None else first + tracklet.follows
-            store.add_tracklet(part.recording, replace(tracklet, number=first + tracklet.number, follows=follows))
-        if coverage := news.coverage:
-            if part.stretch[0] and coverage.frames and not coverage.width and not news.interrupted:
-                coverage = _without_empty_end(coverage, part.stretch[0])
-            # A file that could not be opened at all is tried again by the next run.
-            self._parts_left[part.recording] -= bool(coverage.frames) and not news.interrupted
-            finish_part(store, part.recording, part.stretch, coverage, not self._parts_left[part.recording])
-            store.set_turn(part.recording, news.rotate)
+        tracklets = [
+            replace(each, number=first + each.number, follows=None if each.follows is None else first + each.follows)
+            for each in news.tracklets
+        ]
+        if again := self._again.get(part.recording):
+            again.hold(tracklets)
+            if news.coverage:
+                again.endings.append((part.stretch, replace(news, tracklets=[])))
+                self._conclude_if_ended(part.recording)
+        else:
+            if store_screened(store, part.recording, tracklets):
+                store.set_turn(part.recording, news.rotate)
+            if news.coverage:
+                self._finish(part, news)
         store.commit()
         if news.last and not news.interrupted:
             del self.unfinished[news.recording]
+
+    def close(self) -> None:
+        for again in self._again.values():
+            again.discard()
+
+    def _finish(self, part: _Part, news: Observed) -> None:
+        store, key, coverage = self._store, part.recording, news.coverage
+        assert coverage is not None
+        if part.stretch[0] and coverage.frames and not coverage.width and not news.interrupted:
+            coverage = _without_empty_end(coverage, part.stretch[0])
+        # A file that could not be opened at all is tried again by the next run.
+        self._parts_left[key] -= bool(coverage.frames) and not news.interrupted
+        finish_part(store, key, part.stretch, coverage, not self._parts_left[key])
+        show_erased_gap(store, key)
+        if coverage.frames:
+            store.set_turn(key, news.rotate)
+        if news.source_hash:
+            add_source_hash(store, key, news.source_hash)
+
+    def _conclude_if_ended(self, key: int) -> None:
+        if len(self._again[key].endings) < self._parts_left[key]:
+            return
+        again = self._again.pop(key)
+        if again.take_over():
+            for stretch, news in again.endings:
+                self._finish(_Part(key, stretch), news)
+        again.discard()
+        show_erased_gap(self._store, key)
 
     def _enter(self, found: Sequence[Recording]) -> None:
         store = self._store
@@ -136,8 +175,13 @@ class Intake:
 
         # The earliest first, and of those the longest, which cuts the fewest sightings in two.
         due.sort(key=lambda each: (each.start.timestamp() if each.start else math.inf, -round(openings[each].length_s)))
+        # But a recording that has tracklets or erased places keeps its moments, even from a copy of its file.
+        due.sort(key=lambda each: each not in row_of or row_of[each].id not in self._again)
         for recording in due:
             self._plan(recording, openings[recording], row_of.get(recording), positions[recording])
+        for key, again in list(self._again.items()):
+            again.postpone()
+            self._conclude_if_ended(key)
         store.set_fact(COPIES, self._copies)
 
     def _recall_copies(self, found: Sequence[Recording], rows: Sequence[RecordingRow], present: set[int]) -> None:
@@ -148,22 +192,16 @@ class Intake:
                 self._copies[key] = known[key]
 
     def _rewind(self, row: RecordingRow, recording: Recording) -> float:
-        """Drop what must be analysed again, and give the offset up to which the rest stays."""
+        """Prepare the row for analysis, and give the offset up to which what it has stays."""
         store, gaps = self._store, read_gaps(self._store, row.id)
-        if not _reads_alike(store, row, recording):
+        if not (alike := _reads_alike(store, row, recording)):
             kept_s = 0.0
-        elif row.finished:
-            kept_s = row.duration_s
-        elif self._has_erasures:  # Starting over would bring erased people back.
-            unread = (
-                gap
-                for gap in gaps
-                if gap.cause in (GapCause.NOT_STARTED, GapCause.INTERRUPTED) or gap.duration_s is None
-            )
-            kept_s = min((gap.offset_s for gap in unread), default=row.duration_s)
         else:
-            kept_s = store.fact(f"{KEPT_UNTIL} {row.id}", 0.0)
-        forget_from(store, row.id, kept_s)
+            kept_s = row.duration_s if row.finished else store.fact(f"{KEPT_UNTIL} {row.id}", 0.0)
+        is_stored = stored_until_s(store, row) > kept_s
+        if tracklets_from(store, row.id, kept_s) or (is_stored and (not alike or has_erased_paths(store, row.id))):
+            self._again[row.id] = Reanalysis(store, row, recording, kept_s)
+        keep_time_of_storing(store, row)
         store.set_gaps(row.id, gaps_within(gaps, 0, kept_s))
         store.set_recording_fact(KEPT_UNTIL, row.id, kept_s)
         store.set_recording_fact(REPEATED, row.id, within(store.fact(f"{REPEATED} {row.id}", []), 0, kept_s))
@@ -175,6 +213,8 @@ class Intake:
         store = self._store
         kept_s = store.fact(f"{KEPT_UNTIL} {row.id}", 0.0) if row else 0.0
         shared = self._footage[recording.camera].shared_with(recording, opening, kept_s, row.id if row else None)
+        held_elsewhere = self._again[row.id].repeated if row and row.id in self._again else []
+        shared.stretches += held_elsewhere
         parts = _parts(recording, kept_s, shared)
         if not parts and not row:
             self._copies[_copy_key(recording)] = [[each.id, bool(each.source)] for each in shared.holders]
@@ -185,7 +225,8 @@ class Intake:
             name = free_name(store, recording.camera, recording.name)
             key = store.add_recording(replace(recording, name=name), position)
             store.set_recording_fact(OPENING, key, opening.digest)
-        if not kept_s and (row or shared.clock_error_s):
+        set_read_with(store, key, recording)
+        if not kept_s and not held_elsewhere and (row or shared.clock_error_s):
             store.set_recording_fact(CLOCK_ERROR, key, shared.clock_error_s)
             update_row(store, key, start=start_text(recording.start, shared.clock_error_s))
         start = recording.start and later(recording.start, store.fact(f"{CLOCK_ERROR} {key}", 0))
@@ -203,8 +244,9 @@ class Intake:
         store.set_gaps(key, (read_gaps(store, key) if kept_s else []) + waiting)
         if not parts:
             update_row(store, key, finished=True)
+        show_erased_gap(store, key)
         # Stored boxes bind the rest to their turn. Where nobody was seen, no turn could be found yet.
-        is_bound = kept_s and (store.turn(key) or has_tracklets(store, key))
+        is_bound = kept_s and (store.turn(key) or has_tracklets(store, key) or has_erased_paths(store, key))
         for from_s, until_s in parts:
             part = replace(
                 recording,

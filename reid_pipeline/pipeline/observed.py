@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from reid_pipeline.core.gaps import GapCause
-from reid_pipeline.core.records import Coverage, Recording, Tracklet
+from reid_pipeline.core.records import Coverage, Recording, SourceHash, Tracklet
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,9 @@ class Observed:
     live: bool = False
     last: bool = False
     rotate: int = 0
-    """In the last news of a file: the degrees clockwise by which its pictures were turned."""
+    """For a file: the degrees clockwise by which its pictures were turned. It is settled before the first tracklet."""
+    source_hash: SourceHash | None = None
+    """In the last news of a file that was read to its end."""
 
     @property
     def interrupted(self) -> bool:

@@ -80,8 +80,6 @@ class OutputFolder:
             if not site.analysis.embedder and store.fact("site"):
                 analysis = site.analysis.model_copy(update={"embedder": store.site.analysis.embedder})
                 site = site.model_copy(update={"analysis": analysis})
-            if site.retention is None and store.fact("inputs", {}).keys() - {self.input}:  # Another input's may hold.
-                site = site.model_copy(update={"retention": store.site.retention})
             store.set_fact("title", store.fact("title", self.title))
             store.set_fact("inputs", store.fact("inputs", {}) | {self.input: _sources(site.cameras)})
             store.set_fact("models", store.fact("models", {role: asdict(model) for role, model in models.items()}))
@@ -204,7 +202,7 @@ def _with_earlier_knowledge(site: Site, store: Store) -> Site:
         for camera in earlier.cameras
     }
     cameras = [camera.model_copy(update=known.get(camera.id)) for camera in site.cameras]
-    return site.model_copy(update={"cameras": cameras, "routes": earlier.routes, "retention": earlier.retention})
+    return site.model_copy(update={"cameras": cameras, "routes": earlier.routes})
 
 
 def _is_a_run(folder: Path) -> bool:

@@ -55,7 +55,7 @@ def _attempt(
     """Gives what to begin again with, if anything. It has then passed on no tracklet."""
     speed = known.speed or 1.0
     source = replace(recording, rotate=known.rotate)
-    reader = open_reader(source, analysis.model_copy(update={"fps": analysis.fps * speed}), stop)
+    reader = open_reader(source, analysis.model_copy(update={"fps": analysis.fps * speed}), stop, hashing=True)
     frames = reader if speed == 1 else (replace(frame, offset_s=frame.offset_s * speed) for frame in reader)
     builder, tally = TrackletBuilder(keep_every_crop=analysis.embed_frames == "all"), Tally()
     search = _Search(recording, known, detector, analysis)
@@ -68,7 +68,7 @@ def _attempt(
                 if not search.settled and (better := search.update(frame, found, tracklets)):
                     return better
             ready, held = (held, []) if search.settled else ([], held)
-            yield Observed(recording, batch[-1][0].offset_s / speed, ready)
+            yield Observed(recording, batch[-1][0].offset_s / speed, ready, rotate=known.rotate or 0)
     tally.count(NOBODY, tracklets := builder.finish())
     if not search.settled and not stop.is_set() and (better := search.finish(untracked=bool(tally.notes()))):
         return better
@@ -79,7 +79,8 @@ def _attempt(
     if speed != 1:
         coverage.notes.append(TIME_LAPSE)
     coverage.notes += tally.notes()
-    yield Observed(recording, coverage.duration_s, held, coverage, last=True, rotate=known.rotate or 0)
+    turn, source_hash = known.rotate or 0, reader.source_hash
+    yield Observed(recording, coverage.duration_s, held, coverage, last=True, rotate=turn, source_hash=source_hash)
     return None
 
 

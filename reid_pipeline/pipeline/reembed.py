@@ -17,6 +17,7 @@ from reid_pipeline.gallery.crops import count_crops, read_crops
 from reid_pipeline.gallery.index_files import delete_index, index_lock
 from reid_pipeline.gallery.kept_people import keep_people, release_people
 from reid_pipeline.gallery.relinking import adopt, form_opinion
+from reid_pipeline.gallery.retention import apply_retention
 from reid_pipeline.gallery.rulings import DIFFERENT, SAME, names, read_rulings
 from reid_pipeline.gallery.store import BusyStoreError, Store, open_store
 from reid_pipeline.gallery.tracklets import count_tracklets, read_origins, tracklet_ids
@@ -36,6 +37,7 @@ def moved_gallery(
     folder: Path, weights: str | Path, device: str, precision: str | None, progress: bool
 ) -> Iterator[Store]:
     """Yields a reader of the moved gallery, while other commands are still kept from writing."""
+    apply_retention(folder)
     with _writer(folder) as store:
         analysis = store.site.analysis.overridden(embedder=weights, device=device, precision=precision)
         earlier = store.fact("models")["embedder"]["fingerprint"]

@@ -17,8 +17,9 @@ from reid_pipeline.config.settings import Site
 from reid_pipeline.core.errors import ReidError
 from reid_pipeline.detectors.base import Detector
 from reid_pipeline.detectors.catalog import load_detector
-from reid_pipeline.gallery.erasing import expire
+from reid_pipeline.gallery.live_pictures import publishing
 from reid_pipeline.gallery.relinking import link_gallery
+from reid_pipeline.gallery.retention import expire
 from reid_pipeline.gallery.store import Store
 from reid_pipeline.pipeline.intake import Intake
 from reid_pipeline.pipeline.observe import Watch, observe
@@ -59,21 +60,24 @@ def observed_site(site: Site, output: OutputFolder, controls: Controls) -> Itera
         _networks(site, output, controls.ray, live=bool(addresses)) as (detector, embedder, models, cluster),
         output.open(site, models, embedder.record.device, controls.progress) as store,
     ):
+        expire(store)
         intake = Intake(store, found)
         store.commit()
         recordings = list(intake.unfinished)
         with ExitStack() as stack, ExitStack() as drained:
+            stack.callback(intake.close)
             stack.enter_context(_stop_on_signals(stop))
             writer, publish, cameras = None, None, []
             if addresses:
                 from reid_pipeline.pipeline.live.tracking import track_camera, warm_up
-                from reid_pipeline.pipeline.live.wall import snapshots, wall
+                from reid_pipeline.pipeline.live.wall import snapshots
 
                 warm_up(embedder)
                 watch = controls.load_watch(store, embedder, detector) if controls.load_watch else None
                 store.commit()
-                writer = stack.enter_context(_kept_live(store, [camera.id for camera, _ in addresses], controls, watch))
-                publish = stack.enter_context(wall(store.folder))
+                live_ids = [camera.id for camera, _ in addresses]
+                writer = stack.enter_context(_kept_live(store, live_ids, controls, watch))
+                publish = stack.enter_context(publishing(store.folder, live_ids))
                 if not cluster:
                     cameras = [track_camera(*each, detector, analysis, stop, snapshots(publish)) for each in addresses]
             bars = drained.enter_context(ProgressBars(recordings, controls.progress and bool(recordings)))

@@ -1,21 +1,16 @@
 """Where everybody was at any moment of a recording, between analysed frames too."""
 
 import numpy as np
-from sqlalchemy import select
 
-from reid_pipeline.core.records import STEP, Floats
-from reid_pipeline.gallery import schema
+from reid_pipeline.core.box_paths import BoxPaths, box_at
+from reid_pipeline.core.records import Floats
+from reid_pipeline.gallery.erased_places import read_erased_places
 from reid_pipeline.gallery.results import Sighting
 from reid_pipeline.gallery.store import Store
+from reid_pipeline.gallery.tracklet_steps import steps_in
 
-LINGER_S = 0.6
-"""People are in view a little before they are first detected, and after they last are."""
 LOST_S = 1.0
 """Between detections further apart than this, nobody knows who stood on the line that joins them."""
-
-
-def box_at(steps: np.ndarray, offset_s: float) -> Floats:
-    return np.array([np.interp(offset_s, steps["offset_s"], side) for side in steps["box"].T])
 
 
 def followed_box(sighting: Sighting, offset_s: float, fps: float) -> Floats | None:
@@ -29,17 +24,13 @@ def followed_box(sighting: Sighting, offset_s: float, fps: float) -> Floats | No
 
 
 class Crowd:
-    """All who were tracked in a recording, glimpses and people in ignored zones included."""
+    """All who were tracked in a recording, including glimpses, people in ignored zones and the erased."""
 
     def __init__(self, store: Store, recording: int) -> None:
-        table = schema.tracklets
-        rows = store.db.execute(select(table.c.id, table.c.steps).where(table.c.recording == recording))
-        self._tracks = [(key, np.frombuffer(steps, STEP)) for key, steps in rows]
-        self._spans = np.array([steps["offset_s"][[0, -1]] for _, steps in self._tracks]).reshape(-1, 2)
+        self._tracked = BoxPaths(steps_in(store, recording))
+        self._erased = read_erased_places(store, recording).paths
 
     def around(self, sighting: Sighting, offset_s: float) -> Floats:
         """The boxes (N, 4) of everybody else."""
-        present = (self._spans[:, 0] - LINGER_S <= offset_s) & (offset_s <= self._spans[:, 1] + LINGER_S)
-        tracks = (self._tracks[row] for row in np.flatnonzero(present))
-        boxes = [box_at(steps, offset_s) for key, steps in tracks if key not in sighting.tracklets]
-        return np.array(boxes).reshape(-1, 4)
+        boxes = [box for key, box in self._tracked.at(offset_s).items() if key not in sighting.tracklets]
+        return np.array([*boxes, *self._erased.at(offset_s).values()]).reshape(-1, 4)

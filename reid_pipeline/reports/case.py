@@ -12,13 +12,14 @@ import numpy as np
 from PIL import Image, ImageDraw
 from sqlalchemy import select
 
+from reid_pipeline.core.box_paths import box_at
 from reid_pipeline.core.errors import ReidError
 from reid_pipeline.core.observations import StoredRecording
 from reid_pipeline.gallery import schema
 from reid_pipeline.gallery.results import Match, Person, Sighting, read_results, resolve_person
 from reid_pipeline.gallery.store import Store, among
 from reid_pipeline.reports.blur import only_person, sharp_share
-from reid_pipeline.reports.boxes import Crowd, box_at
+from reid_pipeline.reports.boxes import Crowd
 from reid_pipeline.reports.confirmation import confirmations
 from reid_pipeline.reports.footage import frames_of, source_of
 from reid_pipeline.reports.html import route, write_page

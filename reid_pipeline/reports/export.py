@@ -1,18 +1,23 @@
 """Write a run's results in a chosen format."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal, get_args
 
 from reid_pipeline.core.errors import ReidError
+from reid_pipeline.core.observations import StoredRecording
 from reid_pipeline.gallery.database import DATABASE, is_read_only
+from reid_pipeline.gallery.erased_places import read_erased_places
 from reid_pipeline.gallery.results import Results, read_results, resolve_person
+from reid_pipeline.gallery.shown import Shown
 from reid_pipeline.gallery.store import REPORT, Store, open_store
+from reid_pipeline.gallery.tracklet_steps import linked_tracklets, tracklets_in
+from reid_pipeline.gallery.written_files import writing
 from reid_pipeline.reports.html import write_html
 from reid_pipeline.reports.outputs import exporting, refuse_other_suffix, refuse_overwriting
 from reid_pipeline.reports.tables import camera_files, mot_tables, write_csv, write_json, write_mot
-from reid_pipeline.runtime.weights import appearing_whole
 
 Format = Literal["html", "case", "journey", "video", "flow", "json", "csv", "mot"]
 EXPORTS = "exports"
@@ -57,9 +62,12 @@ def export_store(
         _write_videos(store, results, to, camera)
     elif format == "mot":
         _write_mot(store, results, to)
+    elif is_own_report:
+        with writing(store, to, Shown.of(linked_tracklets(store))) as report:
+            write_html(store, results, report.path)
     else:
         results = _only(results, key) if key else results
-        with appearing_whole(to) if is_own_report else exporting(store, to, format, key) as draft:
+        with exporting(store, to, format, key) as draft:
             _write_file(store, results, format, draft)
     return results
 
@@ -117,9 +125,11 @@ def _files_of(cameras: Iterable[str], folder: Path, format: str, suffix: str) ->
 
 
 def _write_mot(store: Store, results: Results, folder: Path) -> None:
-    tables = mot_tables(results)
+    tables, tracklets = mot_tables(results), defaultdict[str, list[int]](list)
+    for sighting in (each for person in results.people for each in person.sightings):
+        tracklets[sighting.camera] += sighting.tracklets
     for camera, path in _files_of(tables, folder, "mot", ".txt").items():
-        with exporting(store, path, "mot") as draft:
+        with exporting(store, path, "mot", shows=Shown.of(tracklets[camera])) as draft:
             write_mot(tables[camera], draft)
 
 
@@ -131,5 +141,11 @@ def _write_videos(store: Store, results: Results, folder: Path, only: str | None
         raise ReidError(f"this run has no footage of a camera '{only}'")
     usable = usable_recordings(store, [each for each in results.recordings if only in (None, each.camera)])
     for camera, path in _files_of((each.camera for each in usable), folder, "video", ".mp4").items():
-        with exporting(store, path, "video") as draft:
-            write_camera_video(store, results, [each for each in usable if each.camera == camera], draft)
+        own = [each for each in usable if each.camera == camera]
+        with exporting(store, path, "video", shows=_everything_in(store, own)) as draft:
+            write_camera_video(store, results, own, draft)
+
+
+def _everything_in(store: Store, recordings: list[StoredRecording]) -> Shown:
+    footage = [(each.id, read_erased_places(store, each.id).until_s, each.duration_s) for each in recordings]
+    return Shown.of(tracklets_in(store, [each.id for each in recordings]), footage)

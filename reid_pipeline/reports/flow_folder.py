@@ -5,6 +5,7 @@ from pathlib import Path
 
 from reid_pipeline.core.errors import ReidError
 from reid_pipeline.gallery.results import Results
+from reid_pipeline.gallery.shown import Shown
 from reid_pipeline.gallery.store import Store
 from reid_pipeline.reports.flow import VISIT_GAP_S, measure_flow
 from reid_pipeline.reports.html import write_page
@@ -24,7 +25,7 @@ def write_flow(store: Store, results: Results, folder: Path, anonymous: bool) ->
     if not (folder / PAGE).exists() and (taken := [path for path in files if path.exists()]):
         raise ReidError(f"{taken[0]} exists and is not of an earlier flow export, so it is not overwritten")
     plots = {name: svg for name, table in flow.tables.items() if (svg := plot(name, table))}
-    with exporting(store, folder / PAGE, "flow") as draft:
+    with exporting(store, folder / PAGE, "flow", shows=Shown()) as draft:
         write_page(
             "flow.html",
             draft,
@@ -40,10 +41,11 @@ def write_flow(store: Store, results: Results, folder: Path, anonymous: bool) ->
     for path in files:  # Or an anonymous study could hold the ids of an earlier one.
         path.unlink(missing_ok=True)
     for name, table in (flow.tables if anonymous else tables).items():
-        with exporting(store, folder / f"{name}.csv", "flow") as draft:
+        shows = None if table is flow.visits else Shown()  # The other tables only count people.
+        with exporting(store, folder / f"{name}.csv", "flow", shows=shows) as draft:
             write_table(draft, table.columns, table.iter_rows())
-        with exporting(store, folder / f"{name}.parquet", "flow") as draft, draft.open("wb") as file:
+        with exporting(store, folder / f"{name}.parquet", "flow", shows=shows) as draft, draft.open("wb") as file:
             table.write_parquet(file)
     for name, svg in plots.items():
-        with exporting(store, folder / f"{name}.svg", "flow") as draft:
+        with exporting(store, folder / f"{name}.svg", "flow", shows=Shown()) as draft:
             draft.write_text(svg, "utf-8")

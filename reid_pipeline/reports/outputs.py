@@ -8,8 +8,11 @@ from pathlib import Path
 
 from reid_pipeline.core.errors import ReidError
 from reid_pipeline.gallery import audit
+from reid_pipeline.gallery.shown import Shown
 from reid_pipeline.gallery.store import DATABASE, Store
-from reid_pipeline.runtime.weights import appearing_whole, file_sha256
+from reid_pipeline.gallery.tracklet_steps import linked_tracklets
+from reid_pipeline.gallery.written_files import writing
+from reid_pipeline.runtime.weights import file_sha256
 
 _BEGINNINGS = {
     "json": rb'\{\s*"format_version": \d+,\s*"people"',
@@ -21,16 +24,19 @@ _MORE_FILE_SUFFIXES = (".mkv", ".parquet", ".xlsx", ".docx", ".gz", ".yaml")
 
 
 @contextmanager
-def exporting(store: Store, path: Path, kind: str, person: int | None = None) -> Iterator[Path]:
-    """Yields the path to write to. Nothing leaves a run whose log cannot be written."""
-    with appearing_whole(path) as draft:
-        yield draft
-        log_export(store, path, kind, draft, **({"person": person} if person else {}))
+def exporting(
+    store: Store, path: Path, kind: str, person: int | None = None, shows: Shown | None = None
+) -> Iterator[Path]:
+    """Yields the path to write to. Unless `shows` says otherwise, the file shows `person`, or else everyone."""
+    with writing(store, path, Shown.of(linked_tracklets(store, person)) if shows is None else shows) as draft:
+        yield draft.path
+        log_export(store, path, kind, draft.path, **({"person": person} if person else {}))
 
 
 def log_export(store: Store, path: Path, kind: str, checksummed: Path, **details: object) -> None:
+    """Before the file is put in place, so that nothing leaves a run whose log cannot be written."""
     place, run = path.parent.resolve() / path.name, store.folder.resolve()
-    if place.is_relative_to(run):  # `erase` finds it by this.
+    if place.is_relative_to(run):
         details["in_run"] = place.relative_to(run).as_posix()
     audit.record(store.folder, "export", format=kind, **details, sha256=file_sha256(checksummed))
 

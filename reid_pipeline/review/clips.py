@@ -3,14 +3,12 @@
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 from PIL import Image
-from sqlalchemy import select
 
-from reid_pipeline.core.records import STEP, Pixels
-from reid_pipeline.gallery import schema
+from reid_pipeline.core.records import Pixels
 from reid_pipeline.gallery.sightings import read_sighting
-from reid_pipeline.gallery.store import Store, among
+from reid_pipeline.gallery.store import Store
+from reid_pipeline.gallery.tracklet_steps import people_by_tracklet, steps_of
 from reid_pipeline.reports.boxes import followed_box
 from reid_pipeline.reports.footage import frames_of
 from reid_pipeline.reports.pictures import jpeg_address, jpeg_of
@@ -40,12 +38,11 @@ def read_clip(store: Store, outline: Outline, tracklet: int, part: int) -> dict[
     until_s = min(from_s + PART_S, end_s)
     stays = outline.stays
     near = (stays["recording"] == recording.id) & (stays["from_s"] <= until_s) & (stays["until_s"] >= from_s)
-    table = schema.tracklets
-    query = select(table.c.id, schema.members.c.person, table.c.steps).outerjoin(schema.members)
-    rows = store.db.execute(query.where(among(table.c.id, stays["tracklet"][near].tolist())))
+    steps_by_id = steps_of(store, stays["tracklet"][near].tolist())
+    people = people_by_tracklet(store, steps_by_id)
     tracks = {
-        key: replace(sighting, person=person, steps=np.frombuffer(steps, STEP))
-        for key, person, steps in rows
+        key: replace(sighting, person=people.get(key), steps=steps)
+        for key, steps in steps_by_id.items()
         if key not in sighting.tracklets
     } | {tracklet: sighting}
     analysed_fps = outline.footage.settings["analysis"]["fps"]

@@ -4,8 +4,8 @@ import time
 from contextlib import suppress
 from typing import Any
 
+from reid_pipeline.gallery.live_pictures import picture_path
 from reid_pipeline.gallery.store import Store
-from reid_pipeline.pipeline.live.wall import picture_path
 from reid_pipeline.reports.pictures import jpeg_address
 
 

@@ -9,7 +9,7 @@ from typing import Any
 from reid_pipeline.core.errors import ReidError
 from reid_pipeline.core.records import Pixels
 from reid_pipeline.gallery.results import Person, Sighting, read_results
-from reid_pipeline.gallery.store import open_store
+from reid_pipeline.reports.current import open_run
 from reid_pipeline.reports.tables import describe_sighting
 from reid_pipeline.search.choosing import Ask, Chooser, numbered_boxes, numbered_crops
 from reid_pipeline.search.filters import Filters, Moment
@@ -77,7 +77,7 @@ def search_run(
         raise ReidError("say whom to look for with one of --image, --person, and --camera with --at")
     folder = Path(run).expanduser()
     filters = Filters([cameras] if isinstance(cameras, str) else cameras, since, until, limit)
-    with open_store(folder) as store:
+    with open_run(folder) as store:
         filters.windows(store)  # Refuses a wrong camera or time before any network is loaded.
     searcher, chooser = Searcher(folder, embedder, detector), Chooser(folder, picks, ask)
     if person is not None:
@@ -89,7 +89,7 @@ def search_run(
         search = partial(searcher.by_crops, [_chosen_crop(path, searcher, chooser) for path in paths])
     chooser.finish()
     hits = search(filters)
-    with open_store(folder) as store:
+    with open_run(folder) as store:
         people = {each.id: each for each in read_results(store, people=[hit.person for hit in hits]).people}
     # A live run may have linked again since, so a hit counts only if it still holds.
     return Answer(
@@ -111,7 +111,7 @@ def _chosen_crop(path: Path, searcher: Searcher, chooser: Chooser) -> Pixels:
 
 
 def _chosen_tracklet(folder: Path, camera: str, moment: Moment, chooser: Chooser) -> int:
-    with open_store(folder) as store:
+    with open_run(folder) as store:
         if not (ids := tracklets_at(store, camera, moment)):
             raise ReidError(f"nobody was seen by {camera} at {moment}")
         crops = [best_crop(store, key) for key in ids]

@@ -1,16 +1,20 @@
 """Open a recording by its content, and nothing that it points to."""
 
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import BinaryIO
 
 import av
 from av.container import InputContainer
 
 # Playlists (hls, concat, dash) are absent: they would make FFmpeg open other files and addresses.
 _FORMATS = "mov,matroska,avi,mpegts,mpeg,dhav,flv,asf,h264,hevc,m4v,mpegvideo,mjpeg,mxf,ogg,ivf,obu,nut,yuv4mpegpipe"
+READ_BYTES = 1 << 18
+"""At a time, from a Python file. Each read has to wait for the interpreter's lock."""
 MAX_PIXELS = 8192 * 8192
 DECODER_OPTIONS = {"max_pixels": str(MAX_PIXELS)}
 _TAGGED_END = re.compile(r"([0-9]{1,9}):([0-9]{2}):([0-9]{2}(?:\.[0-9]+)?)")
@@ -20,14 +24,18 @@ class UnreadableRecording(Exception):
     """The message is the cause, as it goes into a report."""
 
 
-def open_recording(path: Path, track: int | None = None) -> InputContainer:
+def open_recording(
+    path: Path, track: int | None = None, open_file: Callable[[Path], BinaryIO] | None = None
+) -> InputContainer:
+    """With `open_file`, FFmpeg reads through the file that it gives."""
     options = {"format_whitelist": _FORMATS, "protocol_whitelist": "file"}
     try:
         if path.is_dir():
             next(path.iterdir(), None)  # Raises the cause, if the folder cannot be read.
         elif path.stat().st_size == 0:
             raise UnreadableRecording("the file is empty")
-        container = av.open(f"file:{path.absolute()}", container_options=options)
+        source = open_file(path) if open_file else f"file:{path.absolute()}"
+        container = av.open(source, "r", container_options=options, buffer_size=READ_BYTES)
     except (av.InvalidDataError, av.EOFError, av.ArgumentError) as error:
         raise UnreadableRecording("not a video, or its index is missing because it was never finished") from error
     except (OSError, av.FFmpegError) as error:

@@ -1,5 +1,6 @@
 """Folders of pictures as recordings, MOTChallenge sequences among them."""
 
+import io
 import re
 import threading
 from collections import defaultdict
@@ -13,9 +14,10 @@ import av
 from reid_pipeline.config.settings import Analysis
 from reid_pipeline.core.gaps import Gap, GapCause
 from reid_pipeline.core.image_files import IMAGE_SUFFIXES, UnreadableImageError, read_image
-from reid_pipeline.core.records import Coverage, Recording
+from reid_pipeline.core.records import Coverage, Recording, SourceHash
 from reid_pipeline.video.container import UnreadableRecording, refuse_huge_frames
 from reid_pipeline.video.frame import CropOutsidePicture, Frame, Framing, Scaler
+from reid_pipeline.video.hashing import HashedPictures
 from reid_pipeline.video.name_times import read_times
 from reid_pipeline.video.names import read_names
 from reid_pipeline.video.sampling import DEFAULT_FPS, assumed_rate, least_gap_s, misfit, slot, within_window
@@ -69,10 +71,12 @@ def _named_offsets_s(images: Sequence[Path]) -> list[float]:
 
 
 class ImageReader:
-    """As `RecordingReader`. Only the pictures that are analysed are opened."""
+    """As `RecordingReader`. Only the pictures that are analysed are decoded."""
 
-    def __init__(self, recording: Recording, analysis: Analysis, stop: threading.Event) -> None:
+    def __init__(self, recording: Recording, analysis: Analysis, stop: threading.Event, hashing: bool = False) -> None:
         self._recording, self._analysis, self._stop = recording, analysis, stop
+        self._hashed = HashedPictures(recording.images) if hashing else None
+        self.source_hash: SourceHash | None = None
         self.coverage = Coverage(notes=list(recording.notes))
         self._offsets_s = _named_offsets_s(recording.images)
         if self._offsets_s:
@@ -107,7 +111,7 @@ class ImageReader:
             if this_slot == last_slot or not recording.from_s - 1e-6 <= offset_s < recording.until_s:
                 continue
             try:
-                decoded = _decode(path)
+                decoded = _decode(path, self._hashed)
             except UnreadableRecording as error:
                 self._note_lost(offset_s, f"{path.name}: {error}")
                 continue
@@ -119,6 +123,8 @@ class ImageReader:
             coverage.width, coverage.height, last_slot = scaler.width, scaler.height, this_slot
             yield Frame(number, offset_s, decoded, scaler)
         coverage.gaps = within_window(coverage.gaps, recording, self.length_s)
+        if self._hashed and not self._stop.is_set():
+            self.source_hash = self._hashed.source_hash()
 
     def _note_lost(self, offset_s: float, detail: str) -> None:
         """A run of bad pictures is one gap, named after the first."""
@@ -128,9 +134,10 @@ class ImageReader:
         gaps.append(Gap(offset_s, end_s - offset_s, GapCause.UNDECODED, detail))
 
 
-def _decode(path: Path) -> av.VideoFrame:
+def _decode(path: Path, hashed: HashedPictures | None) -> av.VideoFrame:
     try:
-        pixels = read_image(path, ("JPEG", "PNG", "BMP", "WEBP"), refuse_huge_frames)
-    except UnreadableImageError as error:
+        source = io.BytesIO(hashed.read(path)) if hashed else path
+        pixels = read_image(source, ("JPEG", "PNG", "BMP", "WEBP"), refuse_huge_frames)
+    except (UnreadableImageError, OSError) as error:
         raise UnreadableRecording(str(error)) from error
     return av.VideoFrame.from_ndarray(pixels, "rgb24")

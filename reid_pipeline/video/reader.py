@@ -3,14 +3,16 @@
 import heapq
 import math
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from pathlib import Path
 
 import av
 from av.container import InputContainer
 
 from reid_pipeline.config.settings import Analysis
 from reid_pipeline.core.gaps import Gap, GapCause
-from reid_pipeline.core.records import Coverage, Recording
+from reid_pipeline.core.records import Coverage, Recording, SourceHash
 from reid_pipeline.video.container import (
     UnreadableRecording,
     claimed_duration_s,
@@ -19,6 +21,7 @@ from reid_pipeline.video.container import (
     video_tracks,
 )
 from reid_pipeline.video.frame import CropOutsidePicture, Frame, Framing, Scaler
+from reid_pipeline.video.hashing import HashedFile
 from reid_pipeline.video.images import ImageReader
 from reid_pipeline.video.nvdec import FILE_CORES, Decoder, choose_decoder, on_host
 from reid_pipeline.video.sampling import DEFAULT_FPS, assumed_rate, least_gap_s, misfit, slot, within_window
@@ -38,7 +41,7 @@ class RecordingReader:
     All its times are real seconds: the file's own, multiplied by the camera's `speed`.
     """
 
-    def __init__(self, recording: Recording, analysis: Analysis, stop: threading.Event) -> None:
+    def __init__(self, recording: Recording, analysis: Analysis, stop: threading.Event, hashing: bool = False) -> None:
         self._recording, self._fps, self._detector_size = recording, analysis.fps, analysis.detector_size
         self._stop, self._speed = stop, recording.speed or 1.0
         self.period_s = 1 / DEFAULT_FPS
@@ -48,11 +51,26 @@ class RecordingReader:
         self._decoded_until_s = 0.0
         self._reached_until = False
         self.coverage = Coverage(notes=list(recording.notes))
+        self._hashing = hashing
+        self.source_hash: SourceHash | None = None
+        """With `hashing`, once the frames have been read to their end."""
 
     def __iter__(self) -> Iterator[Frame]:
+        files: list[HashedFile] = []
+        with ExitStack() as stack:
+
+            def open_file(path: Path) -> HashedFile:
+                files.append(stack.enter_context(HashedFile(path)))
+                return files[0]
+
+            yield from self._read(open_file if self._hashing else None)
+            if files and self.coverage.frames and not self._stop.is_set():
+                self.source_hash = files[0].source_hash()
+
+    def _read(self, open_file: Callable[[Path], HashedFile] | None) -> Iterator[Frame]:
         coverage = self.coverage
         try:
-            container = open_recording(self._recording.path, self._recording.track)
+            container = open_recording(self._recording.path, self._recording.track, open_file)
         except UnreadableRecording as error:
             coverage.gaps.append(Gap(0.0, None, GapCause.UNDECODED, str(error)))
             return
@@ -239,8 +257,10 @@ class RecordingReader:
         return slot(offset_s, self.period_s, self._fps)
 
 
-def open_reader(recording: Recording, analysis: Analysis, stop: threading.Event) -> RecordingReader | ImageReader:
-    return (ImageReader if recording.images else RecordingReader)(recording, analysis, stop)
+def open_reader(
+    recording: Recording, analysis: Analysis, stop: threading.Event, hashing: bool = False
+) -> RecordingReader | ImageReader:
+    return (ImageReader if recording.images else RecordingReader)(recording, analysis, stop, hashing)
 
 
 def _format(container: InputContainer) -> str:

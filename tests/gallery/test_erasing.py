@@ -2,11 +2,13 @@ import base64
 import shutil
 import time
 
+import numpy as np
 import pytest
 from sqlalchemy import select
 
 import reid_pipeline
 from reid_pipeline.gallery import audit, decisions, schema
+from reid_pipeline.gallery.crops import read_crops
 from reid_pipeline.gallery.results import read_results
 from reid_pipeline.gallery.store import open_store
 
@@ -70,8 +72,15 @@ def test_an_erased_camera_is_a_gap_and_the_others_keep_their_ids(run):
 def test_erasing_before_a_time_says_what_has_no_clock(run, command):
     status, _, errors = command("erase", run, "--before", "2026-03-14 09:00:02")
     assert status == 3 and "Kept 2 tracklets" in errors
-    assert left(run) == {1: ["hall"], 2: ["hall"], 3: ["door"]}
-    assert [gap.duration_s for gap in reid_pipeline.link(run).results.gaps] == [pytest.approx(5.4)]
+    assert left(run) == {1: ["door", "hall"], 2: ["door", "hall"], 3: ["door"]}
+    results = reid_pipeline.link(run).results
+    stays = [each for person in results.people for each in person.sightings if each.camera == "door"]
+    assert [(each.offset_s, each.offset_s + each.duration_s) for each in stays] == pytest.approx(
+        np.array([(2, 4.4), (2, 5.4), (3, 6.8)])
+    )
+    assert [gap.duration_s for gap in results.gaps] == [2]
+    with open_store(run) as store:
+        assert min(crop.offset_s for crop in read_crops(store, [key for each in stays for key in each.tracklets])) >= 2
 
 
 @pytest.mark.slow

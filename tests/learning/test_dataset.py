@@ -227,8 +227,12 @@ def test_the_command_is_logged_and_erasing_reaches_only_inside_the_run(site, tmp
         status, out, _ = command("dataset", site.folder, "--to", folder)
         assert status == 0 and "0 confirmed, 90 proposed" in out
         assert audit.entries(site.folder)[-1]["people"] == list(range(1, 11))
-    reid_pipeline.erase(site.folder, person=3)
-    assert not inside.exists() and "3" in {row["run_person"] for row in labels(outside)}
+    theirs = {row["file"] for row in labels(inside) if row["run_person"] == "3"} | {"labels.csv"}
+    (inside / "notes.txt").write_text("mine")
+    erased = reid_pipeline.erase(site.folder, person=3)
+    assert {inside / name for name in theirs} <= set(erased.removed_files) and (inside / "notes.txt").exists()
+    assert set(erased.kept_files) == {outside / name for name in theirs}
+    assert "3" in {row["run_person"] for row in labels(outside)}
 
 
 @pytest.mark.slow

@@ -104,8 +104,9 @@ def test_every_export_can_be_repeated_is_logged_and_is_erased(run):
     logged = {run / entry["in_run"]: entry["sha256"] for entry in audit.entries(run)}
     assert logged == {path: hashlib.sha256(path.read_bytes()).hexdigest() for path in files}
     assert {entry["format"] for entry in audit.entries(run)} == set(get_args(Format))
-    reid_pipeline.erase(run, person=1)
-    assert not any(path.exists() for path in files)
+    removed = reid_pipeline.erase(run, person=1).removed_files
+    counts = [path for path in files if path.parent.name == "flow" and path.stem != "visits"]
+    assert [path for path in files if path.exists()] == counts and set(removed) == set(files) - set(counts)
 
 
 @pytest.mark.parametrize(

@@ -29,6 +29,7 @@ from reid_pipeline.reid.foreign import is_foreign
 from reid_pipeline.reid.model import AGW
 from reid_pipeline.reid.outputs import new_file
 from reid_pipeline.reid.slimming import slim
+from reid_pipeline.reports.current import keep_to_retention
 
 LEAST_MINUTES, MOST_MINUTES = 1, 24 * 60
 CROPS_PER_MINUTE, MOST_CROPS = 400, 20_000
@@ -81,6 +82,7 @@ def adapt(
         raise ReidError(f"minutes should be from {LEAST_MINUTES} to {MOST_MINUTES}, not {minutes:g}")
     until_s, folder = time.monotonic() + 60 * minutes, Path(run).expanduser()
     with new_file(Path(to).expanduser(), (".safetensors",), overwrite) as draft:
+        keep_to_retention(folder)
         follow_bundled_weights(folder, embedder, device, progress)
         with open_store(folder) as store:
             sample = SiteSample.read(

@@ -15,10 +15,10 @@ from reid_pipeline.config.stream_address import StreamAddress
 from reid_pipeline.core.errors import ReidError
 from reid_pipeline.core.gaps import Gap, GapCause
 from reid_pipeline.core.records import Coverage, Recording
+from reid_pipeline.gallery.live_pictures import Publish
 from reid_pipeline.pipeline.cluster.jobs import CameraJob, FileJob
 from reid_pipeline.pipeline.cluster.pool import Pool, Slot
 from reid_pipeline.pipeline.cluster.worker import OUTBOX_DEPTH, CameraOrder, Ended, FileOrder, Picture, Stalled
-from reid_pipeline.pipeline.live.wall import Publish
 from reid_pipeline.pipeline.observe import Observed
 from reid_pipeline.pipeline.output_folder import Models
 from reid_pipeline.pipeline.workers import in_threads

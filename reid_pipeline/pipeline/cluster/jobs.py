@@ -1,17 +1,15 @@
 """The driver's account of one recording or camera, which stays true when a worker is lost."""
 
-import pickle
-import tempfile
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import IO
 
 from reid_pipeline.pipeline.cluster.worker import CameraOrder, FileOrder
 from reid_pipeline.pipeline.live.tracking import IDLE_NEWS_S, outage_news, recording_of
 from reid_pipeline.pipeline.live.watcher import Stretch
 from reid_pipeline.pipeline.observe import Observed
+from reid_pipeline.pipeline.spool import Spool
 
 
 @dataclass(eq=False)
@@ -24,29 +22,21 @@ class FileJob:
     unseen_by: set[str] = field(default_factory=set)
     stalled_on: set[str] = field(default_factory=set)
     """These two hold ids of nodes."""
-    _spool: IO[bytes] | None = None
+
+    def __post_init__(self) -> None:
+        self._spool = Spool[Observed](self.folder)
 
     def hear(self, news: Observed) -> Iterator[Observed]:
         """Passes on only how far it has come."""
         if news.tracklets or news.last:
-            # It has no name, so not even a crash leaves crops behind.
-            self._spool = self._spool or tempfile.TemporaryFile(dir=self.folder)  # noqa: SIM115
-            pickle.dump(news, self._spool, pickle.HIGHEST_PROTOCOL)
+            self._spool.add(news)
         yield Observed(self.order.recording, news.offset_s, [])
 
     def release(self) -> Iterator[Observed]:
-        if self._spool is None:  # It was stopped before it began.
-            return
-        with self._spool as spool:
-            size = spool.tell()
-            spool.seek(0)
-            while spool.tell() < size:
-                yield replace(pickle.load(spool), recording=self.order.recording)
+        return (replace(news, recording=self.order.recording) for news in self._spool.drain())
 
     def discard(self) -> None:
-        if self._spool:
-            self._spool.close()
-        self._spool = None
+        self._spool.discard()
 
 
 @dataclass(eq=False)

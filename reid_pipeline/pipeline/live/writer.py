@@ -12,9 +12,11 @@ from typing import Any, TextIO
 
 from reid_pipeline.core.records import Coverage, Recording
 from reid_pipeline.core.times import later
-from reid_pipeline.gallery.erasing import expire
+from reid_pipeline.gallery.erased_places import show_erased_gap
 from reid_pipeline.gallery.relinking import Changes, Opinion, adopt, form_opinion
+from reid_pipeline.gallery.retention import expire
 from reid_pipeline.gallery.rulings import people_of
+from reid_pipeline.gallery.screening import store_screened
 from reid_pipeline.gallery.store import Store, open_store
 from reid_pipeline.pipeline.live.health import Health
 from reid_pipeline.pipeline.observe import Observed, Watch
@@ -65,13 +67,14 @@ class LiveWriter:
             self._open[recording] = _Open(self._store.add_live_recording(recording), Coverage())
             self._tell_state(recording.camera, None if coverage.frames else coverage.gaps[0].detail)
         entry = self._open.pop(recording) if news.last else self._open[recording]
-        for tracklet in news.tracklets:
-            key = self._store.add_tracklet(entry.id, tracklet)
-            if self._watch:
+        keys = store_screened(self._store, entry.id, news.tracklets)
+        for key, tracklet in zip(keys, news.tracklets, strict=True):
+            if key and self._watch:
                 start = later(recording.start, tracklet.steps["offset_s"][0])
                 self._unwatched[key] = {"camera": recording.camera, "start": start}
         if news.tracklets or news.last or now_s - entry.saved_s > SAVE_EVERY_S:
             self._store.finish_recording(entry.id, coverage, finished=True)
+            show_erased_gap(self._store, entry.id)
             self._store.commit()
             entry.saved_s = now_s
         health, camera = self._health, recording.camera
@@ -86,8 +89,10 @@ class LiveWriter:
         """For news of files as well, since those join the same gallery."""
         self._unlinked |= bool(news.tracklets)
         now_s = time.monotonic()
-        wanted = self._unlinked or now_s >= self._expire_at_s
-        if self._linking is None and wanted and now_s >= self._link_at_s:
+        if now_s >= self._expire_at_s:
+            self._expire_at_s = now_s + EXPIRE_EVERY_S
+            expire(self._store)
+        if self._linking is None and self._unlinked and now_s >= self._link_at_s:
             # One thread, as the cameras need the rest.
             link = partial(_link_latest, self._store.folder)
             self._linking = self._background.submit(call_isolated, link, OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
@@ -103,9 +108,6 @@ class LiveWriter:
             self._unlinked = True
             return
         changes = adopt(self._store, linking.result())
-        if now_s >= self._expire_at_s:  # Here, because no opinion about the expired is on its way.
-            self._expire_at_s = now_s + EXPIRE_EVERY_S
-            expire(self._store)
         self._store.commit()
         self.tell_changes(changes)
 
