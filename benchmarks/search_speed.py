@@ -7,7 +7,6 @@ recall  compares searches with ones that read every vector and count every perso
 
 import random
 import resource
-import time
 from collections.abc import Callable, Sequence
 from datetime import timedelta
 from functools import partial
@@ -43,11 +42,9 @@ def peak_mb() -> float:
 def build(run: Path) -> None:
     delete_index(run)
     with open_store(run, write=True) as store:
-        started = time.perf_counter()
-        refresh_index(store)
-        print(f"{time.perf_counter() - started:.1f} s, {time.process_time():.1f} s of processor, {peak_mb():.0f} MB")
+        print(f"building the index: {seconds(partial(refresh_index, store)):.1f} s, {peak_mb():.0f} MB")
         tracklets = store.db.scalars(select(func.count()).select_from(schema.tracklets)).one()
-    sizes = (run / DATABASE).stat().st_size, sum(path.stat().st_size for path in (run / FOLDER).iterdir())
+    sizes = (run / DATABASE).stat().st_size, sum(path.stat().st_size for path in (run / FOLDER).glob("*"))
     print(f"bytes a tracklet: {sizes[0] / tracklets:.0f} in the store, {sizes[1] / tracklets:.0f} in the index")
 
 
