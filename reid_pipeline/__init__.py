@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from reid_pipeline.api.cameras_file import init
     from reid_pipeline.api.checking import check
     from reid_pipeline.api.runs import Run, demo, erase, export, link, reembed, run, score
+    from reid_pipeline.gallery import decisions
     from reid_pipeline.learning.adaptation.run import adapt
     from reid_pipeline.learning.dataset import write_dataset
     from reid_pipeline.reid.embedder import Embedder
@@ -24,6 +25,7 @@ __all__ = [
     "Run",
     "adapt",
     "check",
+    "decisions",
     "demo",
     "embed_images",
     "erase",
@@ -58,6 +60,8 @@ _HOMES = {
 
 def __getattr__(name: str) -> Any:
     """Imports on first use, so that `--help` stays quick."""
+    if name == "decisions":
+        return import_module(f"{__name__}.gallery.decisions")
     if name in __all__:
         return getattr(import_module(f"{__name__}.{_HOMES.get(name, 'api.runs')}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

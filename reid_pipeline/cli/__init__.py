@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from reid_pipeline.cli import learn, prepare, reid, review, search, site
+from reid_pipeline.cli import decide, learn, prepare, reid, review, search, site
 from reid_pipeline.cli.strict import StrictGroup
 from reid_pipeline.core.errors import ReidError
 from reid_pipeline.runtime.environment import restrain_dependencies
@@ -26,6 +26,7 @@ app.add_typer(prepare.app)
 app.add_typer(site.app)
 app.add_typer(search.app)
 app.add_typer(review.app)
+app.add_typer(decide.app, name="decide")
 app.add_typer(learn.app)
 app.add_typer(reid.app)
 

@@ -80,6 +80,6 @@ def _list(answer: "Answer") -> None:
     for match in answer.matches[:listed]:
         person, best = match.person, match.best
         chance = f"{match.score:.0%}" if match.score >= LEAST_LISTED else f"<{LEAST_LISTED:.0%}"
-        name = f" ({person.name})" if person.name else ""
+        name = f" ({' / '.join(person.names)})" if person.names else ""
         when = clock(best.start) if best.start else f"{position(best.offset_s)} of {best.recording}"
         print(f"{chance:>4}  person {person.id}{name}: {best.camera} at {when}; seen by {', '.join(person.cameras)}")

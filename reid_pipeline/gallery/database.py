@@ -79,7 +79,15 @@ def in_memory_before(folder: Path, contents: bytes | None = None) -> Iterator[Co
 
 def among(column: ColumnElement[int], ids: Iterable[int]) -> ColumnElement[bool]:
     """Like `in_`, without SQLite's limit on the number of parameters."""
-    return column.in_(select(func.json_each(json.dumps(list(map(int, ids)))).table_valued("value").c.value))
+    return _in_json(column, list(map(int, ids)))
+
+
+def among_texts(column: ColumnElement[str], texts: Iterable[str]) -> ColumnElement[bool]:
+    return _in_json(column, list(texts))
+
+
+def _in_json(column: ColumnElement[Any], values: list[Any]) -> ColumnElement[bool]:
+    return column.in_(select(func.json_each(json.dumps(values)).table_valued("value").c.value))
 
 
 @contextmanager

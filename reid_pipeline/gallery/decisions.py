@@ -1,190 +1,250 @@
-"""What an analyst decides. Each decision takes effect at once, is stored, and outranks the linker from then on.
+"""What an analyst decides. A decision takes effect at once, outranks the linker, and can be taken back by itself.
 
-A tracklet id stands for the whole sighting that it is part of.
+Every function takes a run's folder. A person is an id or a name. A sighting is its id, such as "12.3", the `Sighting`
+itself, or the number of one of its tracklets. Making a decision that is in force already gives that one back.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
-from itertools import product
+from itertools import combinations
+from pathlib import Path
 
-from sqlalchemy import delete, func, insert, literal, select, tuple_, update
+from sqlalchemy import ColumnElement, delete, func, insert, select
 
 from reid_pipeline.core.errors import ReidError
 from reid_pipeline.gallery import audit, schema
-from reid_pipeline.gallery.results import Person, Sighting, read_results, resolve_person
-from reid_pipeline.gallery.rulings import FIRST_STEP, SAME, decided_link, read_rulings, ruled_apart
-from reid_pipeline.gallery.sightings import longest, read_sighting
+from reid_pipeline.gallery.kinds import DIFFERENT, SAME, DecisionKind
+from reid_pipeline.gallery.people.components import Components
+from reid_pipeline.gallery.people.history import is_about, read_decisions, read_history, seen_at_once
+from reid_pipeline.gallery.people.replay import StoredDecision
+from reid_pipeline.gallery.people.settling import people_of_sightings, replayed, settle, settle_after_taking_back
+from reid_pipeline.gallery.results import Sighting, resolve_person
+from reid_pipeline.gallery.retention import apply_retention
+from reid_pipeline.gallery.rulings import ruled_apart
+from reid_pipeline.gallery.sightings import FoundSighting, find_sighting, labels_of, sightings_of
 from reid_pipeline.gallery.store import Store, among, open_store
 
 LONGEST_NAME = 200
+
+Run = str | Path | Store
+Who = int | str
+Which = str | int | Sighting
+
+_decisions = schema.decisions.c
 
 
 @dataclass(frozen=True)
 class Decision:
     id: int
     time: datetime
-    kind: str
+    kind: DecisionKind
     text: str
+    """It holds ids and never a name."""
+    sightings: tuple[str, ...]
+    """The ids of those that it rests on, unless they were erased."""
+    name: str | None = None
 
 
-def confirm(store: Store, first: int, second: int) -> Decision:
-    """These two sightings show one person."""
-    return _join(store, "confirm", read_sighting(store, first), read_sighting(store, second))
+def confirm(run: Run, first: Which, second: Which, *more: Which) -> Decision:
+    """These sightings show one person."""
+    with _opened(run) as store:
+        reference, *others = (find_sighting(store, each) for each in (first, second, *more))
+        if any(each.key == reference.key for each in others):
+            raise ReidError("choose two different sightings")
+        return _join(store, DecisionKind.CONFIRM, reference, list(dict.fromkeys(others)))
 
 
-def merge(store: Store, person: int, other: int) -> Decision:
-    """These two people are one. It is pinned to the longest sighting of each."""
-    people = [_person(store, each) for each in (person, other)]
-    if people[0].id == people[1].id:
+def merge(run: Run, person: Who, other: Who) -> Decision:
+    """These two people are one. It rests on the longest sighting of each."""
+    with _opened(run) as store:
+        ids = [resolve_person(store, each) for each in (person, other)]
+        first, second = (sightings_of(store, each) for each in ids)
+        if ids[0] != ids[1]:
+            return _join(store, DecisionKind.MERGE, first[0], second[:1])
+        if str(person) != str(other):
+            for earlier in _in_force(store, [DecisionKind.MERGE], [each.key for each in first]):
+                if _had_both(store, earlier, person, other):
+                    return _described(store, earlier.id)
         raise ReidError(f"person {person} and person {other} are one already")
-    first, second = ((each, longest(each)) for each in people)
-    return _join(store, "merge", first, second)
 
 
-def reject(store: Store, first: int, second: int) -> Decision:
+def reject(run: Run, first: Which, second: Which) -> Decision:
     """These two sightings show different people. If they were one person, the second leaves."""
-    (person, one), (other_person, other) = read_sighting(store, first), read_sighting(store, second)
-    if one.id == other.id:
-        raise ReidError("a sighting cannot differ from itself")
-    if person.id == other_person.id:
-        _detach(store, person, other)
-    else:
-        _drop_links(store, person.tracklets, other_person.tracklets)
-    return _keep(
-        store, "reject", f"sightings {one.id} and {other.id} are different people", one.tracklets, other.tracklets
-    )
+    with _opened(run) as store:
+        staying, leaving = find_sighting(store, first), find_sighting(store, second)
+        return _part(store, DecisionKind.REJECT, staying, leaving)
 
 
-def split(store: Store, tracklet: int) -> Decision:
-    """This sighting shows someone else than the rest of its person."""
-    person, sighting = read_sighting(store, tracklet)
-    rest = _detach(store, person, sighting)
-    return _keep(store, "split", f"sighting {sighting.id} is not person {person.id}", sighting.tracklets, rest)
+def split(run: Run, sighting: Which, reference: Which | None = None) -> Decision:
+    """This sighting shows someone else than `reference`, or than those who remain of its person.
+
+    Sightings that only this one linked to the person leave with it.
+    """
+    with _opened(run) as store:
+        leaving = find_sighting(store, sighting)
+        if reference is not None:
+            return _part(store, DecisionKind.SPLIT, find_sighting(store, reference), leaving)
+        origin = store.db.scalar(select(schema.people.c.parted_by).where(schema.people.c.id == leaving.person))
+        for earlier in _in_force(store, [DecisionKind.SPLIT], [leaving.key]):
+            if earlier.id == origin and earlier.sides[0] == [leaving.key]:
+                return _described(store, earlier.id)
+        if not (rest := [each.key for each in sightings_of(store, leaving.person) if each != leaving]):
+            raise ReidError(f"person {leaving.person} has no other sighting")
+        confirmed = _confirmations(store, leaving)
+        if any(confirmed.connects(leaving.key, each) for each in rest):
+            raise _confirmed_error(store, leaving)
+        sizes = {key: len(group) for group in confirmed.grouped(rest) for key in group}
+        rest.sort(key=lambda key: -sizes[key])
+        return _keep(store, DecisionKind.SPLIT, [leaving.key], rest, person=leaving.person)
 
 
-def name(store: Store, person: int, text: str) -> Decision:
+def name(run: Run, person: Who, text: str) -> Decision:
+    """It replaces the person's names. An empty one takes them away."""
     if len(text := text.strip()) > LONGEST_NAME:
         raise ReidError(f"a name may have up to {LONGEST_NAME} characters")
     if text.isdecimal():
         raise ReidError(f"a name of digits alone would be taken for an id: write something like 'badge {text}'")
-    found = _person(store, person)
-    return _keep(store, "name", f"person {found.id} {'named' if text else 'unnamed'}", found.tracklets, (), text)
+    if text.encode(errors="replace").decode() != text:
+        raise ReidError("that name holds bytes that are not text: check the terminal's encoding")
+    with _opened(run) as store:
+        key = resolve_person(store, person)
+        own = [each.key for each in sightings_of(store, key)]
+        found = replayed(store.db, read_history(store.db, own)).person_of[own[0]]
+        if found.namings and found.names == ([text] if text else []):
+            return _described(store, max(key for key, each in found.namings.items() if each == text))
+        return _keep(store, DecisionKind.NAME, own, [], person=key, name=text, replaces=sorted(found.namings))
 
 
-def undo(store: Store) -> Decision | None:
-    """Take back the latest decision, and link again without it."""
-    from reid_pipeline.gallery.relinking import adopt, form_opinion
-
-    if not (latest := history(store, 1)):
-        return None
-    store.db.execute(delete(schema.decisions).where(schema.decisions.c.id == latest[0].id))
-    if latest[0].kind != "name":
-        # Worked out as a reader, so that a live run can go on writing.
-        store.commit()
-        with open_store(store.folder) as reader:
-            opinion = form_opinion(reader)
-        adopt(store, opinion)
-    audit.record(store.folder, "undo", decision=latest[0].id)
-    return latest[0]
+def undo(run: Run, decision: int | Decision | None = None) -> Decision | None:
+    """Take back this decision, or else the latest, and leave all others in force. None if nothing was decided."""
+    key = decision.id if isinstance(decision, Decision) else decision
+    with _opened(run) as store:
+        if key is None and (key := store.db.scalar(func.max(_decisions.id))) is None:
+            return None
+        if not 0 < key < 2**63 or not (found := read_decisions(store.db, _decisions.id == key)):
+            raise ReidError(f"decision {key} is not in force: it may have been taken back already")
+        undone = _described(store, key)
+        store.db.execute(delete(schema.decisions).where(_decisions.id == key))
+        settle_after_taking_back(store.db, found[0].sides[0] + found[0].sides[1])
+        store.after_commit.append(partial(audit.record, store.folder, "undo", decision=key))
+        return undone
 
 
-def history(store: Store, limit: int | None = None) -> list[Decision]:
-    """Latest first."""
-    rows = store.db.execute(select(schema.decisions).order_by(schema.decisions.c.id.desc()).limit(limit))
-    return [Decision(row.id, datetime.fromisoformat(row.time), row.kind, row.text) for row in rows]
+def history(run: Run, limit: int | None = None, skip: int = 0) -> list[Decision]:
+    """The decisions in force, latest first."""
+    with _opened(run, decide=False) as store:
+        ids = select(_decisions.id).order_by(_decisions.id.desc()).limit(limit).offset(skip)
+        return _describe(store, among(_decisions.id, store.db.scalars(ids)))[::-1]
 
 
-def ruled_out(store: Store, person: int) -> set[int]:
-    """The people whom an analyst found to be someone else."""
-    return {other for pair in ruled_apart(store) if person in pair for other in pair} - {person}
+@contextmanager
+def _opened(run: Run, decide: bool = True) -> Iterator[Store]:
+    if isinstance(run, Store):
+        yield run
+    else:
+        apply_retention(folder := Path(run).expanduser())
+        with open_store(folder, decide=decide) as store:
+            yield store
 
 
-def _join(store: Store, kind: str, first: tuple[Person, Sighting], second: tuple[Person, Sighting]) -> Decision:
-    (person, one), (other_person, other) = first, second
-    if one.id == other.id:
-        raise ReidError("choose two different sightings")
-    if person.id != other_person.id:
-        if other_person.id in ruled_out(store, person.id):
-            raise ReidError(f"persons {person.id} and {other_person.id} were ruled different: undo that first")
-        for a, b in product(person.sightings, other_person.sightings):
-            if _seen_at_once(a, b):
-                raise ReidError(f"sightings {a.id} and {b.id} were in {a.camera} at once: split off a wrong one first")
-        leader, follower = sorted((person.id, other_person.id))
-        people, members = schema.people, schema.members
-        _drop_links(store, person.tracklets, other_person.tracklets)
-        store.db.execute(update(members).where(members.c.person == follower).values(person=leader))
-        store.db.execute(
-            update(people).where((people.c.id == follower) | (people.c.leader == follower)).values(leader=leader)
-        )
-        for ruled in ruled_out(store, leader):
-            _drop_links(store, person.tracklets + other_person.tracklets, _person(store, ruled).tracklets)
-    _drop_links(store, one.tracklets, other.tracklets)
-    store.db.execute(insert(schema.links), decided_link(one.tracklets[0], other.tracklets[0]))
-    return _keep(store, kind, f"sightings {one.id} and {other.id} are one person", one.tracklets, other.tracklets)
+def _join(store: Store, kind: DecisionKind, first: FoundSighting, others: list[FoundSighting]) -> Decision:
+    earlier = {frozenset(pair): each.id for each in _in_force(store, SAME, [first.key]) for pair in each.pairs}
+    if not (new := [each for each in others if frozenset((first.key, each.key)) not in earlier]):
+        return _described(store, max(earlier[frozenset((first.key, each.key))] for each in others))
+    if len(people := sorted({each.person for each in (first, *new)})) > 1:
+        _refuse_unless_one(store, people)
+    return _keep(store, kind, [first.key], [each.key for each in new], person=first.person)
 
 
-def _seen_at_once(a: Sighting, b: Sighting) -> bool:
-    if (a.camera, a.recording) != (b.camera, b.recording):
-        return False
-    return bool(set(a.steps["frame"].tolist()) & set(b.steps["frame"].tolist()))
+def _refuse_unless_one(store: Store, people: list[int]) -> None:
+    apart, sightings = ruled_apart(store), schema.sightings.c
+    for one, other in combinations(people, 2):
+        if decision := apart.get(frozenset((one, other))):
+            raise ReidError(f"persons {one} and {other} were ruled different: undo decision {decision} first")
+    person = people_of_sightings(
+        store.db, store.db.scalars(select(sightings.id).where(among(sightings.person, people)))
+    )
+    for pair in sorted(seen_at_once(store.db, person)):
+        if person[pair[0]] != person[pair[1]]:
+            labels = labels_of(store, pair)
+            a, b = (labels.get(key, "that was erased") for key in pair)
+            raise ReidError(f"sightings {a} and {b} were in one view at once: split off a wrong one first")
 
 
-def _detach(store: Store, person: Person, sighting: Sighting) -> list[int]:
-    """Make a sighting a person of its own. Gives the tracklets that stay."""
-    leaving = set(sighting.tracklets)
-    if not (rest := [key for key in person.tracklets if key not in leaving]):
-        raise ReidError(f"person {person.id} has no other sighting")
-    for ruling in read_rulings(store, SAME):
-        if leaving & (tied := {*ruling.sides[0], *ruling.sides[1]}) and tied - leaving:
-            raise ReidError(f"sighting {sighting.id} was confirmed as this person: undo that first")
-    people, tracklets = schema.people, schema.tracklets
-    _drop_links(store, leaving, rest)
-
-    def pin(key: int) -> dict[str, object]:
-        found = store.db.execute(select(tracklets.c.recording, FIRST_STEP).where(tracklets.c.id == key)).one()
-        return {"recording": found[0], "step": found[1]}
-
-    # Those who stay keep the id, even if it was pinned to the sighting that leaves.
-    own_ids = (people.c.id == person.id) | (people.c.leader == person.id)
-    for each in map(pin, leaving):
-        at_pin = (people.c.recording == each["recording"]) & (people.c.step == each["step"])
-        store.db.execute(update(people).where(own_ids & at_pin).values(pin(rest[0])))
-    # And the name, unless it was given to that sighting alone.
-    pins = schema.decision_pins
-    for ruling in read_rulings(store, ["name"]):
-        if set(ruling.sides[0]) & set(rest):
-            gone = select(tracklets.c.recording, FIRST_STEP).where(among(tracklets.c.id, leaving))
-            store.db.execute(
-                delete(pins).where(pins.c.decision == ruling.id, tuple_(pins.c.recording, pins.c.step).in_(gone))
-            )
-    new_id = store.db.execute(select(func.max(people.c.id))).scalar_one() + 1
-    store.db.execute(insert(people).values(id=new_id, **pin(sighting.tracklets[0])))
-    store.db.execute(update(schema.members).where(among(schema.members.c.tracklet, leaving)).values(person=new_id))
-    return rest
+def _part(store: Store, kind: DecisionKind, staying: FoundSighting, leaving: FoundSighting) -> Decision:
+    if staying.key == leaving.key:
+        raise ReidError("a sighting cannot differ from itself")
+    if staying.person != leaving.person:
+        for earlier in _in_force(store, DIFFERENT, [leaving.key]):
+            if len(earlier.pairs) == 1 and set(earlier.pairs[0]) == {staying.key, leaving.key}:
+                return _described(store, earlier.id)
+    elif _confirmations(store, leaving).connects(staying.key, leaving.key):
+        raise _confirmed_error(store, leaving)
+    first, second = (leaving, staying) if kind is DecisionKind.SPLIT else (staying, leaving)
+    return _keep(store, kind, [first.key], [second.key], person=staying.person)
 
 
-def _drop_links(store: Store, first: Collection[int], second: Collection[int]) -> None:
-    links = schema.links
-    for a, b in ((first, second), (second, first)):
-        store.db.execute(delete(links).where(among(links.c.first, a), among(links.c.second, b)))
+def _in_force(store: Store, kinds: Collection[DecisionKind], sightings: Collection[int]) -> list[StoredDecision]:
+    return read_decisions(store.db, _decisions.kind.in_(kinds) & is_about(sightings))
 
 
-def _keep(
-    store: Store, kind: str, text: str, first: Collection[int], second: Collection[int], name: str | None = None
-) -> Decision:
-    time, tracklets = datetime.now(UTC), schema.tracklets
-    key = store.db.execute(
-        insert(schema.decisions).values(time=time.isoformat(), kind=kind, text=text, name=name)
-    ).lastrowid
-    for side, ids in enumerate((first, second)):
-        pins = select(literal(key), literal(side), tracklets.c.recording, FIRST_STEP).where(among(tracklets.c.id, ids))
-        store.db.execute(insert(schema.decision_pins).from_select(["decision", "side", "recording", "step"], pins))
-    # Not before, since a later refusal in the same request takes this decision back.
-    store.after_commit.append(partial(audit.record, store.folder, kind, decision=key, text=text))
-    return Decision(key, time, kind, text)
+def _confirmations(store: Store, sighting: FoundSighting) -> Components:
+    own = store.db.scalars(select(schema.sightings.c.id).where(schema.sightings.c.person == sighting.person)).all()
+    return Components(pair for each in _in_force(store, SAME, own) for pair in each.pairs)
 
 
-def _person(store: Store, person: int) -> Person:
-    return read_results(store, [resolve_person(store, person)]).people[0]
+def _confirmed_error(store: Store, sighting: FoundSighting) -> ReidError:
+    decision = _in_force(store, SAME, [sighting.key])[-1].id
+    return ReidError(f"sighting {sighting.label} was confirmed as this person: undo decision {decision} first")
+
+
+def _had_both(store: Store, merged: StoredDecision, *people: Who) -> bool:
+    """Whether it was this merge that made one person of these ids or names."""
+    history = read_history(store.db, merged.sides[0])
+    history.decisions[:] = [each for each in history.decisions if each.id < merged.id]
+    replay = replayed(store.db, history)
+    known = [
+        {*map(str, (each.id, *each.former_ids)), *map(str.casefold, each.names)}
+        for each in (replay.person_of[side[0]] for side in merged.sides)
+    ]
+    one, other = (str(each).strip().casefold() for each in people)
+    return (one in known[0] and other in known[1]) or (other in known[0] and one in known[1])
+
+
+def _keep(store: Store, kind: DecisionKind, first: Sequence[int], second: Sequence[int], **values: object) -> Decision:
+    row = {"time": datetime.now(UTC).isoformat(), "kind": kind, **values}
+    key = store.db.execute(insert(schema.decisions), row).lastrowid
+    sides = [{"decision": key, "side": side, "sighting": x} for side, own in enumerate((first, second)) for x in own]
+    store.db.execute(insert(schema.decision_sightings), sides)
+    settle(store.db, [*first, *second])
+    decision = _described(store, key)
+    # Not before, since a later refusal in the same transaction takes this decision back.
+    store.after_commit.append(partial(audit.record, store.folder, kind, decision=key, text=decision.text))
+    return decision
+
+
+def _described(store: Store, key: int) -> Decision:
+    return _describe(store, _decisions.id == key)[0]
+
+
+def _describe(store: Store, which: ColumnElement[bool]) -> list[Decision]:
+    stored = read_decisions(store.db, which)
+    times = dict(store.db.execute(select(_decisions.id, _decisions.time).where(which)).all())
+    labels = labels_of(store, {key for each in stored for side in each.sides for key in side})
+    described = []
+    for each in stored:
+        first, second = ([labels[key] for key in side if key in labels] for side in each.sides)
+        a, *others = (labels.get(key, "(erased)") for key in each.sides[0] + each.sides[1])
+        if each.kind is DecisionKind.NAME:
+            text, shown = f"person {each.person} {'named' if each.name else 'unnamed'}", first[:1]
+        elif each.kind is DecisionKind.SPLIT:
+            text, shown = f"sighting {a} is not person {each.person}", first + second[:1]
+        else:
+            verdict = "one person" if each.kind in SAME else "different people"
+            text, shown = f"sightings {', '.join([a, *others[:-1]])} and {others[-1]} are {verdict}", first + second
+        time = datetime.fromisoformat(times[each.id])
+        described.append(Decision(each.id, time, each.kind, text, tuple(shown), each.name))
+    return described

@@ -8,6 +8,7 @@ from sqlalchemy import ColumnElement, distinct, func, select
 
 from reid_pipeline.core.records import STEP, Ints
 from reid_pipeline.gallery import schema
+from reid_pipeline.gallery.kinds import MemberKind
 from reid_pipeline.gallery.store import Store, among
 
 SAMPLED_RANGES, RANGE_LENGTH = 256, 32
@@ -25,9 +26,10 @@ class Member(NamedTuple):
 
 def members_in(store: Store, recordings: Collection[int]) -> Iterator[Member]:
     tracklets = schema.tracklets.c
-    stored = select(tracklets.id, tracklets.recording, tracklets.steps, _members.person, _members.glimpse)
+    stored = select(tracklets.id, tracklets.recording, tracklets.steps, _members.person, _members.figure)
+    stored = stored.where(_members.kind != MemberKind.IGNORED)
     for row in store.db.execute(stored.join(schema.members).where(among(tracklets.recording, recordings))):
-        yield Member(row.id, row.recording, (row.person, row.glimpse), np.frombuffer(row.steps, STEP))
+        yield Member(row.id, row.recording, (row.person, row.figure), np.frombuffer(row.steps, STEP))
 
 
 def members_by_tracklet(store: Store, tracklets: Collection[int]) -> tuple[Ints, Ints]:

@@ -14,6 +14,7 @@ from reid_pipeline.gallery import schema
 from reid_pipeline.gallery.database import DATABASE, LOCK, connected, in_memory_before
 from reid_pipeline.gallery.erasure_migration import migrate_erasures
 from reid_pipeline.gallery.format_1_prose import replace_prose
+from reid_pipeline.gallery.people.from_format_1 import carry_people_over
 
 LARGE_TABLES = ("tracklets", "crops", "embeddings", "pictures", "next_embeddings", "former_embeddings")
 """A step may read these and never change them, since a migration in memory does not copy them."""
@@ -27,6 +28,7 @@ def _to_format_2(db: Connection, folder: Path) -> None:
     _create_missing_tables(db)
     migrate_erasures(db, folder)
     replace_prose(db)
+    carry_people_over(db)
 
 
 STEPS: dict[int, Callable[[Connection, Path], None]] = {1: _to_format_2}

@@ -10,8 +10,10 @@ from reid_pipeline.core.pairs import distinct, keys_of, rows_of
 from reid_pipeline.core.together import seen_together
 from reid_pipeline.gallery import schema
 from reid_pipeline.gallery.observations import read_observations
-from reid_pipeline.gallery.relinking import all_candidates, form_opinion
-from reid_pipeline.gallery.rulings import confirmed_people, people_of, ruled_apart
+from reid_pipeline.gallery.people.history import held_sightings
+from reid_pipeline.gallery.people.settling import people_of_sightings
+from reid_pipeline.gallery.relinking import form_opinion
+from reid_pipeline.gallery.rulings import people_of, ruled_apart
 from reid_pipeline.gallery.store import Store
 from reid_pipeline.linking.site_knowledge import SiteKnowledge
 from reid_pipeline.linking.timelines import Timelines
@@ -35,24 +37,26 @@ def read_questions(
     store: Store, long_shots: Collection[Question] = (), person: int | None = None
 ) -> dict[Pair, Question]:
     """The likeliest open link between each two people, out of the stored possible links and `long_shots`."""
-    links = schema.links.c
-    stored = store.db.execute(select(links.first, links.second, links.score, links.reasons).where(~links.confident))
+    links, one, other = schema.links.c, schema.sightings.alias(), schema.sightings.alias()
+    ends = schema.links.join(one, one.c.id == links.first).join(other, other.c.id == links.second)
+    rows = select(one.c.anchor, other.c.anchor, links.score, links.reasons).select_from(ends).where(~links.confident)
+    stored = store.db.execute(rows)
     possible, further = _by_people(store, map(Question._make, stored)), _by_people(store, long_shots)
     ruled = ruled_apart(store)
     # Long shots come last, since their estimates knew more answers.
     questions = {
         pair: each for pair, each in (possible | further).items() if pair not in ruled and person in {None, *pair}
     }
-    # The linker has checked its own links, between people as they were before any confirmation.
-    joined = confirmed_people(store)
+    # The linker has checked its own links, but not against people as decisions have made them.
+    joined = set(people_of_sightings(store.db, held_sightings(store.db)).values())
     impossible = _never_one(store, {key for pair in questions if pair & joined or pair not in possible for key in pair})
     return {pair: each for pair, each in questions.items() if pair not in impossible}
 
 
 def find_long_shots(store: Store) -> list[Question]:
     """Ask the linker again, now that it can learn from the answers, and take even unlikely links. Writes nothing."""
-    rows = all_candidates(form_opinion(store), LEAST_CHANCE)
-    return [Question(row["first"], row["second"], row["score"], row["reasons"]) for row in rows]
+    links = form_opinion(store, long_shots=LEAST_CHANCE).links
+    return [Question(link.first, link.second, link.score, link.reasons) for link in links]
 
 
 def _by_people(store: Store, questions: Iterable[Question]) -> dict[Pair, Question]:

@@ -5,12 +5,11 @@ from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, tzinfo
-from itertools import pairwise
 from typing import Any
 from zoneinfo import ZoneInfo
 
 import numpy as np
-from sqlalchemy import func, literal_column, select
+from sqlalchemy import func, select
 
 from reid_pipeline.core.clock_sources import ClockSource, lacks_zone
 from reid_pipeline.core.errors import ReidError
@@ -19,13 +18,11 @@ from reid_pipeline.core.observations import Observations, StoredRecording
 from reid_pipeline.core.records import SEAM_S, STEP
 from reid_pipeline.core.times import later
 from reid_pipeline.gallery import schema
+from reid_pipeline.gallery.kinds import MemberKind
+from reid_pipeline.gallery.links import links_among
 from reid_pipeline.gallery.observations import read_observations, read_recordings
 from reid_pipeline.gallery.rulings import names
 from reid_pipeline.gallery.store import Store, among
-
-IS_STILL = schema.members.c.person.is_(None) & (schema.members.c.glimpse < 0)
-SIGHTING_GAP_S = 3.0
-"""Someone hidden for longer than this starts a new sighting, unless frames are so few that the tracker kept them."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +39,7 @@ class Span:
 @dataclass(frozen=True)
 class Sighting(Span):
     id: str
-    """Such as "12.3": person 12's third. It changes when links do."""
+    """Such as "12.3": the third that person 12 was given. It never changes, also if the sighting's person does."""
     person: int | None
     """None for a glimpse or a still."""
     infrared: bool
@@ -64,7 +61,13 @@ class Person:
     sightings: list[Sighting]
     former_ids: list[int]
     """Of people who were later found to be this one."""
-    name: str | None = None
+    names: tuple[str, ...] = ()
+    """Several if named people were merged, the latest last."""
+
+    @property
+    def name(self) -> str | None:
+        """The latest."""
+        return self.names[-1] if self.names else None
 
     @property
     def cameras(self) -> list[str]:
@@ -158,18 +161,19 @@ def _zone(settings: dict[str, Any]) -> tzinfo | None:
     return ZoneInfo(settings["timezone"]) if settings["timezone"] else None
 
 
-def resolve_person(store: Store, id_or_name: int | str) -> int:
-    """The id that leads for this id, or that has this name."""
-    text, people, members = str(id_or_name).strip(), schema.people, schema.members
+def resolve_person(store: Store, id_or_name: int | str, also_ignored: bool = False) -> int:
+    """The id that leads for this id, or that has this name. With `also_ignored`, zones to ignore hide nobody."""
+    text, people = str(id_or_name).strip(), schema.people.c
     if text.isdecimal() and len(text) < 19:
-        found = list(
-            store.db.scalars(select(func.coalesce(people.c.leader, people.c.id)).where(people.c.id == int(text)))
-        )
+        found = list(store.db.scalars(select(func.coalesce(people.leader, people.id)).where(people.id == int(text))))
     else:
-        found = [key for key, name in names(store).items() if name.casefold() == text.casefold()]
+        named = names(store, also_ignored=also_ignored)
+        found = sorted(key for key, own in named.items() if text.casefold() in map(str.casefold, own))
     if len(found) > 1:
         raise ReidError(f"persons {', '.join(map(str, found))} are all named '{text}': give an id")
-    if not found or not store.db.scalar(select(members.c.tracklet).where(members.c.person == found[0]).limit(1)):
+    owner = schema.sightings.c.person if also_ignored else schema.members.c.person
+    own = select(schema.members.c.tracklet).join(schema.sightings)
+    if not found or not store.db.scalar(own.where(owner == found[0]).limit(1)):
         raise ReidError(f"this run has no person {text}")
     return found[0]
 
@@ -179,17 +183,9 @@ def read_results(store: Store, people: Collection[int] | None = None) -> Results
     seen = read_observations(store, people=people)
     settings = store.fact("site")
     zone = _zone(settings)
-    found, glimpses, stills = _people(store, seen, zone)
-    sighting_of = {key: s for person in found for s in person.sightings for key in s.tracklets}
-    # In the linker's order: tracklet ids depend on which thread stored what first.
-    stored_links = (
-        select(schema.links).where(among(schema.links.c.first, sighting_of)).order_by(literal_column("rowid"))
-    )
-    links = [
-        Match(sighting_of[row.first], sighting_of[row.second], row.confident, row.score, row.reasons, row.decided)
-        for row in store.db.execute(stored_links)
-        if row.second in sighting_of and sighting_of[row.first] is not sighting_of[row.second]
-    ]
+    found, glimpses, stills, by_key = _people(store, seen, zone)
+    shown = links_among(store, {key: each.person for key, each in by_key.items() if each.person})
+    links = [Match(by_key[link.first], by_key[link.second], *link[2:]) for link in shown]
     gaps = _gaps(store, seen.recordings, zone, between=people is None)
     overlaps, models = store.fact("overlaps", []), store.fact("models")
     return Results(found, glimpses, links, gaps, seen.recordings, overlaps, models, settings, stills)
@@ -201,7 +197,9 @@ def read_stills(store: Store) -> list[Still]:
 
 
 def still_tracklets(store: Store) -> list[int]:
-    return list(store.db.scalars(select(schema.members.c.tracklet).where(IS_STILL)))
+    members = schema.members.c
+    stills = select(members.tracklet).where(members.person.is_(None), members.kind == MemberKind.STILL)
+    return list(store.db.scalars(stills))
 
 
 def read_coverage(store: Store) -> Results:
@@ -243,56 +241,41 @@ def _add_gaps_between(recordings: list[StoredRecording], gaps_of: dict[int, list
         latest[clock] = start_s, length_s, recording
 
 
-def _people(store: Store, seen: Observations, zone: tzinfo | None) -> tuple[list[Person], list[Sighting], list[Still]]:
-    ids, name_of = seen.ids.tolist(), names(store)
-    members = store.db.execute(select(schema.members).where(among(schema.members.c.tracklet, ids)))
-    owner = {key: (person, glimpse) for key, person, glimpse in members}
+def _people(
+    store: Store, seen: Observations, zone: tzinfo | None
+) -> tuple[list[Person], list[Sighting], list[Still], dict[int, Sighting]]:
+    """People, glimpses and stills, and all their sightings by row id."""
+    ids, members = seen.ids.tolist(), schema.members.c
+    columns = members.kind, members.person, members.figure, members.sighting, schema.sightings.c.label
+    stored = select(members.tracklet, *columns).join(schema.sightings).where(members.kind != MemberKind.IGNORED)
+    placed = {row[0]: row[1:] for row in store.db.execute(stored.where(among(members.tracklet, ids)))}
     rows_of = defaultdict(list)
     for row in np.lexsort((seen.start_s, seen.recording)).tolist():
-        if ids[row] in owner:
-            rows_of[owner[ids[row]]].append(row)
-    former = defaultdict(list)
-    leaders = among(schema.people.c.leader, {person for person, _ in rows_of if person})
-    for old, leader in store.db.execute(select(schema.people.c.id, schema.people.c.leader).where(leaders)):
-        former[leader].append(old)
-
-    def sighting(rows: list[int], id: str, person: int | None) -> Sighting:
+        if ids[row] in placed:
+            rows_of[placed[ids[row]]].append(row)
+    owned, by_key = defaultdict(list), {}
+    for (kind, person, figure, key, label), rows in rows_of.items():
+        recording = seen.recordings[seen.recording[rows[0]]]
         offset_s, end_s = float(seen.start_s[rows[0]]), float(max(seen.end_s[row] for row in rows))
-        span = _span(seen.recordings[seen.recording[rows[0]]], offset_s, end_s - offset_s, zone)
         steps = np.concatenate([seen.steps_of(row) for row in rows], dtype=STEP, casting="no")
-        infrared = any(seen.infrared[row] for row in rows)
-        return Sighting(*span, id, person, infrared, tuple(ids[row] for row in rows), steps)
-
-    def start_s(rows: list[int]) -> float:
-        start = seen.recordings[seen.recording[rows[0]]].start
-        return timestamp(start) + seen.start_s[rows[0]] if start else math.inf
-
-    people: list[Person] = []
-    glimpses: list[Sighting] = []
-    stills: list[Still] = []
-    for (person, glimpse), rows in sorted(rows_of.items(), key=lambda item: item[0][0] or np.inf):
-        parts = sorted(_unbroken_parts(seen, rows), key=start_s)
-        if person is None and glimpse < 0:
-            id = len(stills) + 1
-            stills.append(Still(id, [sighting(part, f"still {id}.{n}", None) for n, part in enumerate(parts, 1)]))
-        elif person is None:
-            glimpses += [sighting(part, f"glimpse {n}", None) for n, part in enumerate(parts, len(glimpses) + 1)]
-        else:
-            sightings = [sighting(part, f"{person}.{n}", person) for n, part in enumerate(parts, 1)]
-            people.append(Person(person, sightings, sorted(former[person]), name_of.get(person)))
-    return people, glimpses, stills
-
-
-def _unbroken_parts(seen: Observations, rows: list[int]) -> list[list[int]]:
-    parts, end_s = [rows[:1]], seen.end_s[rows[0]]
-    for before, row in pairwise(rows):
-        hidden = seen.follows[row] != before and seen.start_s[row] - end_s > SIGHTING_GAP_S
-        if hidden or seen.recording[before] != seen.recording[row]:
-            parts.append([])
-        # The pieces of a still can overlap in time.
-        end_s = max(end_s, seen.end_s[row]) if parts[-1] else seen.end_s[row]
-        parts[-1].append(row)
-    return parts
+        infrared, tracklets = any(seen.infrared[row] for row in rows), tuple(ids[row] for row in rows)
+        span = _span(recording, offset_s, end_s - offset_s, zone)
+        by_key[key] = Sighting(*span, label, person, infrared, tracklets, steps)
+        start_s = timestamp(recording.start) + offset_s if recording.start else math.inf
+        owned[kind, person or figure].append((start_s, by_key[key]))
+    found: dict[MemberKind, dict[int, list[Sighting]]] = {kind: {} for kind in MemberKind}
+    for (kind, number), own in owned.items():
+        found[kind][number] = [sighting for _, sighting in sorted(own, key=lambda each: each[0])]
+    former, people, table = defaultdict(list), found[MemberKind.PERSON], schema.people.c
+    for old, leader in store.db.execute(select(table.id, table.leader).where(among(table.leader, people))):
+        former[leader].append(old)
+    named = names(store, people)
+    return (
+        [Person(key, people[key], sorted(former[key]), tuple(named.get(key, ()))) for key in sorted(people)],
+        [sighting for own in found[MemberKind.GLIMPSE].values() for sighting in own],
+        [Still(number, own) for number, own in enumerate(found[MemberKind.STILL].values(), 1)],
+        by_key,
+    )
 
 
 def _span(

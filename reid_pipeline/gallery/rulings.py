@@ -1,82 +1,55 @@
-"""Stored decisions, as statements about today's tracklets."""
+"""Look up what the decisions in force say about today's people."""
 
-from collections import Counter
 from collections.abc import Collection
-from dataclasses import dataclass, field
-from itertools import product
 
-from sqlalchemy import func, select
+from sqlalchemy import Select, exists, select, true
 
-from reid_pipeline.core.records import STEP
 from reid_pipeline.gallery import schema
+from reid_pipeline.gallery.kinds import SAME, MemberKind
 from reid_pipeline.gallery.store import Store, among
 
-SAME = ("confirm", "merge")
-DIFFERENT = ("reject", "split")
-FIRST_STEP = func.substr(schema.tracklets.c.steps, 1, STEP.itemsize)
-
-
-@dataclass
-class Ruling:
-    id: int
-    kind: str
-    name: str | None
-    sides: tuple[list[int], list[int]] = field(default_factory=lambda: ([], []))
-    """Tracklet ids."""
-
-
-def read_rulings(store: Store, kinds: Collection[str]) -> list[Ruling]:
-    """Oldest first. A decision is pinned to detections, so it outlasts analysing a recording again."""
-    decisions, pins, tracklets = schema.decisions, schema.decision_pins, schema.tracklets
-    found = (
-        select(decisions.c.id, decisions.c.kind, decisions.c.name, pins.c.side, tracklets.c.id)
-        .join(pins, pins.c.decision == decisions.c.id)
-        .join(tracklets, (tracklets.c.recording == pins.c.recording) & (pins.c.step == FIRST_STEP))
-        .where(decisions.c.kind.in_(kinds))
-        .order_by(decisions.c.id, pins.c.id)
-    )
-    rulings: dict[int, Ruling] = {}
-    for key, kind, name, side, tracklet in store.db.execute(found):
-        rulings.setdefault(key, Ruling(key, kind, name)).sides[side].append(tracklet)
-    return list(rulings.values())
-
-
-def decided_link(first: int, second: int) -> dict[str, object]:
-    return {"first": first, "second": second, "confident": True, "score": 1.0, "reasons": {}, "decided": True}
+_members, _sightings, _decisions = schema.members.c, schema.sightings.c, schema.decisions.c
 
 
 def people_of(store: Store, tracklets: Collection[int]) -> dict[int, int | None]:
-    members = schema.members
-    return {
-        row.tracklet: row.person
-        for row in store.db.execute(select(members).where(among(members.c.tracklet, tracklets)))
-    }
+    """None for a glimpse or a still. Tracklets that are ignored, or not linked yet, are left out."""
+    rows = select(_members.tracklet, _members.person).where(_members.kind != MemberKind.IGNORED)
+    return dict(store.db.execute(rows.where(among(_members.tracklet, tracklets))).all())
 
 
-def ruled_apart(store: Store) -> set[frozenset[int]]:
-    """The pairs of people whom an analyst found to differ, whoever has joined either since."""
-    rulings = read_rulings(store, DIFFERENT)
-    person = people_of(store, [key for ruling in rulings for side in ruling.sides for key in side])
-    return {
-        frozenset((one, other))
-        for ruling in rulings
-        for one, other in product(*({person.get(key) for key in side} for side in ruling.sides))
-        if one and other and one != other
-    }
+def ruled_apart(store: Store) -> dict[frozenset[int], int]:
+    """The pairs of people whom an analyst found to differ, whoever has joined either since, with the decision."""
+    one, other = schema.sightings.alias(), schema.sightings.alias()
+    rows = select(one.c.person, other.c.person, _decisions.id).select_from(schema.decisions)
+    rows = rows.join(one, one.c.id == _decisions.parted).join(other, other.c.id == _decisions.parted_from)
+    return {frozenset((a, b)): decision for a, b, decision in store.db.execute(rows) if a != b}
+
+
+def ruled_out(store: Store, person: int) -> set[int]:
+    """The people whom an analyst found to be someone else."""
+    return {other for pair in ruled_apart(store) if person in pair for other in pair} - {person}
+
+
+def confirmed_sightings(store: Store) -> set[int]:
+    return set(store.db.scalars(_confirmed()))
+
+
+def confirmed_tracklets(store: Store) -> set[int]:
+    return set(store.db.scalars(select(_members.tracklet).where(_members.sighting.in_(_confirmed()))))
 
 
 def confirmed_people(store: Store) -> set[int]:
     """Those of whom an analyst has confirmed a sighting."""
-    confirmed = people_of(store, [key for ruling in read_rulings(store, SAME) for key in ruling.sides[0]])
-    return {key for key in confirmed.values() if key}
+    return set(filter(None, store.db.scalars(select(_members.person).where(_members.sighting.in_(_confirmed())))))
 
 
-def names(store: Store) -> dict[int, str]:
-    """Each name belongs to whoever now has most of the tracklets it was given to. A later one replaces it."""
-    rulings = read_rulings(store, ["name"])
-    person = people_of(store, [key for ruling in rulings for key in ruling.sides[0]])
-    latest: dict[int | None, str | None] = {}
-    for ruling in rulings:
-        if holders := Counter(person[key] for key in ruling.sides[0] if person.get(key)):
-            latest[holders.most_common(1)[0][0]] = ruling.name
-    return {key: name for key, name in latest.items() if key and name}
+def names(store: Store, people: Collection[int] | None = None, also_ignored: bool = False) -> dict[int, list[str]]:
+    """Of everyone who has a name, or of these people. The latest name comes last."""
+    table = schema.people.c
+    is_seen = true() if also_ignored else exists().where(_members.person == table.id)
+    rows = select(table.id, table.names).where(table.names.is_not(None), is_seen)
+    return dict(store.db.execute(rows if people is None else rows.where(among(table.id, people))).all())
+
+
+def _confirmed() -> Select[int]:
+    return select(schema.decision_sightings.c.sighting).join(schema.decisions).where(_decisions.kind.in_(SAME))

@@ -19,6 +19,7 @@ from sqlalchemy import (
 
 from reid_pipeline.core.clock_sources import ClockSource
 from reid_pipeline.core.gaps import GapCause
+from reid_pipeline.gallery.kinds import DecisionKind, MemberKind
 
 FORMAT_VERSION = 2
 
@@ -105,14 +106,58 @@ pictures = Table(
     Column("jpeg", LargeBinary, nullable=False),
 )
 
-# Every id ever given, and the detection that it is pinned to. Never deleted, so that no id is used twice.
+# The rest is people. gallery.people explains how these tables work together.
+sightings = Table(
+    "sightings",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("label", Text, unique=True),  # The id that users see. Null once the sighting is erased.
+    Column("first_kind", Enum(MemberKind), nullable=False),  # What it was taken for when it got its label.
+    Column("anchor", Integer),  # The tracklet that it stays with, should the linker part it.
+    Column("proposed", Integer, index=True),  # The linker's person. Null if a link adds it to a held person.
+    Column("person", Integer, index=True),  # After decisions.
+    sqlite_autoincrement=True,
+)
+
+# How many labels have begun with "12." or "glimpse ", so that none is given twice.
+label_counts = Table(
+    "label_counts",
+    metadata,
+    Column("prefix", Text, primary_key=True),
+    Column("count", Integer, nullable=False),
+)
+
+members = Table(
+    "members",
+    metadata,
+    Column("tracklet", ForeignKey("tracklets.id", ondelete="CASCADE"), primary_key=True),
+    Column("sighting", ForeignKey("sightings.id"), nullable=False, index=True),
+    Column("kind", Enum(MemberKind), nullable=False),
+    Column("person", Integer, index=True),  # Its sighting's, if the kind is PERSON.
+    Column("figure", Integer),  # Shared by the tracklets of one glimpse or still.
+)
+
+links = Table(
+    "links",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("first", ForeignKey("sightings.id", ondelete="CASCADE"), nullable=False, index=True),
+    Column("second", ForeignKey("sightings.id", ondelete="CASCADE"), nullable=False, index=True),
+    Column("confident", Boolean, nullable=False),
+    Column("score", Float, nullable=False),
+    Column("reasons", JSON, nullable=False),
+    Column("after_decision", Integer),  # Where it adds a sighting to a held person: the latest decision by then.
+)
+
+# Every id ever given. Never deleted, so that no id is used twice.
 people = Table(
     "people",
     metadata,
     Column("id", Integer, primary_key=True),
-    Column("recording", ForeignKey("recordings.id", ondelete="SET NULL"), index=True),
-    Column("step", LargeBinary),
+    Column("home", ForeignKey("sightings.id", ondelete="SET NULL"), index=True),  # The sighting that it stays with.
+    Column("parted_by", Integer),  # The decision that made this person. Null for an id that the linker gave.
     Column("leader", Integer, index=True),  # The id that this one was merged into.
+    Column("names", JSON(none_as_null=True), index=True),
 )
 
 decisions = Table(
@@ -120,40 +165,30 @@ decisions = Table(
     metadata,
     Column("id", Integer, primary_key=True),
     Column("time", Text, nullable=False),
-    Column("kind", Text, nullable=False),
-    Column("text", Text, nullable=False),
+    Column("kind", Enum(DecisionKind), nullable=False),
+    Column("person", Integer),  # The id that the person had then.
     Column("name", Text),
+    Column("replaces", JSON(none_as_null=True)),  # The decisions whose names this one replaces.
+    Column("parted", Integer),  # This and the next: a sighting of each of the two people whom it keeps apart now.
+    Column("parted_from", Integer),
     sqlite_autoincrement=True,
 )
 
-# The first detection of each tracklet that a decision is about, on one of its two sides.
-decision_pins = Table(
-    "decision_pins",
+# A name has its person's sightings on side 0. Other decisions have one sighting there, and on side 1 those that it was
+# compared with.
+decision_sightings = Table(
+    "decision_sightings",
     metadata,
     Column("id", Integer, primary_key=True),
     Column("decision", ForeignKey("decisions.id", ondelete="CASCADE"), nullable=False, index=True),
     Column("side", Integer, nullable=False),
-    Column("recording", ForeignKey("recordings.id", ondelete="CASCADE"), nullable=False),
-    Column("step", LargeBinary, nullable=False),
+    Column("sighting", ForeignKey("sightings.id"), nullable=False, index=True),
 )
 
-# The rest is the linker's opinion, replaced whenever it runs.
-members = Table(
-    "members",
+# Sightings that taking a decision back would have put into one person, although one view showed them at once.
+seen_together = Table(
+    "seen_together",
     metadata,
-    Column("tracklet", ForeignKey("tracklets.id", ondelete="CASCADE"), primary_key=True),
-    Column("person", Integer, index=True),
-    # Set instead of `person`. Tracklets with the same number are one glimpse or, if it is negative, one still figure.
-    Column("glimpse", Integer),
-)
-
-links = Table(
-    "links",
-    metadata,
-    Column("first", ForeignKey("tracklets.id", ondelete="CASCADE"), nullable=False, index=True),
-    Column("second", ForeignKey("tracklets.id", ondelete="CASCADE"), nullable=False, index=True),
-    Column("confident", Boolean, nullable=False),
-    Column("score", Float, nullable=False),
-    Column("reasons", JSON, nullable=False),
-    Column("decided", Boolean, nullable=False, default=False),  # By an analyst.
+    Column("first", ForeignKey("sightings.id", ondelete="CASCADE"), primary_key=True),
+    Column("second", ForeignKey("sightings.id", ondelete="CASCADE"), primary_key=True, index=True),
 )

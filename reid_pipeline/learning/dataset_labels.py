@@ -4,7 +4,6 @@ from collections.abc import Collection
 
 from reid_pipeline.gallery.crops import crop_counts
 from reid_pipeline.gallery.results import Results
-from reid_pipeline.gallery.rulings import SAME, read_rulings
 from reid_pipeline.gallery.store import Store
 from reid_pipeline.learning.dataset_people import LabelledPerson, LabelledTracklet
 from reid_pipeline.reports.confirmation import confirmations
@@ -19,13 +18,11 @@ def read_labelled(
 ) -> list[LabelledPerson]:
     """Those who have enough clear crops in these cameras."""
     crops_of = crop_counts(store, LEAST_QUALITY)
-    # A sighting can grow after it was confirmed, by tracklets that nobody looked at.
-    looked_at = {key for ruling in read_rulings(store, SAME) for side in ruling.sides for key in side}
     confirmation, people = confirmations(results), []
     for person in results.people:
         # Only the model says that a second confirmed group is the same person as the largest.
         groups = [{key for sighting in group for key in sighting.tracklets} for group in confirmation[person.id].groups]
-        confirmed = max(groups, key=len, default=set()) & looked_at
+        confirmed = max(groups, key=len, default=set())
         tracklets = [
             LabelledTracklet(key, sighting.camera, sighting.infrared, key in confirmed, crops_of[key])
             for sighting in person.sightings

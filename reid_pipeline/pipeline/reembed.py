@@ -18,7 +18,6 @@ from reid_pipeline.gallery.index_files import delete_index, index_lock
 from reid_pipeline.gallery.kept_people import keep_people, release_people
 from reid_pipeline.gallery.relinking import adopt, form_opinion
 from reid_pipeline.gallery.retention import apply_retention
-from reid_pipeline.gallery.rulings import DIFFERENT, SAME, names, read_rulings
 from reid_pipeline.gallery.store import BusyStoreError, Store, open_store
 from reid_pipeline.gallery.tracklets import count_tracklets, read_origins, tracklet_ids
 from reid_pipeline.pipeline.observe import embed_crops
@@ -147,25 +146,15 @@ def _read_after(store: Store, last_id: int) -> dict[int, tuple[str, Tracklet]]:
 
 def _link_and_switch(store: Store, embedder: ModelRecord, analysis: Analysis) -> None:
     """Embeddings, their embedder's record and links change in one transaction. Linking itself holds up nobody."""
-    while True:
-        with open_store(store.folder) as reader:
-            next_embeddings.show_to(reader)
-            _keep_record(reader, embedder)
-            rulings, opinion = read_rulings(reader, SAME + DIFFERENT), form_opinion(reader)
-        with index_lock(store.folder):
-            if read_rulings(store, SAME + DIFFERENT) == rulings:
-                named = names(store)
-                _note_former(store)
-                _switch(store, embedder, analysis)
-                adopt(store, opinion)
-                shown = set(names(store).values())
-                store.commit()
-                break
-            store.commit()
-        log.info("A decision was made meanwhile, so linking starts again.")
-    for person, name in named.items():
-        if name not in shown:
-            log.warning("Person %d, '%s', is now linked to someone with another name: check them.", person, name)
+    with open_store(store.folder) as reader:
+        next_embeddings.show_to(reader)
+        _keep_record(reader, embedder)
+        opinion = form_opinion(reader)
+    with index_lock(store.folder):
+        _note_former(store)
+        _switch(store, embedder, analysis)
+        adopt(store, opinion)
+        store.commit()
 
 
 def _switch(store: Store, embedder: ModelRecord, analysis: Analysis) -> None:

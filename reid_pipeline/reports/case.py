@@ -10,14 +10,13 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageDraw
-from sqlalchemy import select
 
 from reid_pipeline.core.box_paths import box_at
 from reid_pipeline.core.errors import ReidError
 from reid_pipeline.core.observations import StoredRecording
-from reid_pipeline.gallery import schema
+from reid_pipeline.gallery.links import possibly_linked_people
 from reid_pipeline.gallery.results import Match, Person, Sighting, read_results, resolve_person
-from reid_pipeline.gallery.store import Store, among
+from reid_pipeline.gallery.store import Store
 from reid_pipeline.reports.blur import only_person, sharp_share
 from reid_pipeline.reports.boxes import Crowd
 from reid_pipeline.reports.confirmation import confirmations
@@ -113,12 +112,7 @@ def _source(store: Store, recording: StoredRecording) -> Source:
 
 def _possible_links(store: Store, person: Person) -> list[Match]:
     """The likeliest to each other person, with this person's sighting first."""
-    links, members = schema.links, schema.members
-    own = person.tracklets
-    people = {person.id}
-    for near, far in ((links.c.first, links.c.second), (links.c.second, links.c.first)):
-        ends = select(members.c.person).join(links, far == members.c.tracklet).where(among(near, own))
-        people.update(store.db.scalars(ends.where(members.c.person.is_not(None))))
+    people = {person.id} | possibly_linked_people(store, person.id)
     turned = [
         Match(near, far, False, link.score, link.reasons)
         for link in read_results(store, people).links

@@ -1,6 +1,6 @@
 """The report: one page that opens offline."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -63,6 +63,7 @@ def write_html(store: Store, results: Results, path: Path) -> None:
         path,
         title=store.fact("title"),
         note=store.fact("note"),
+        written=datetime.now(UTC),
         results=results,
         sightings=sightings,
         confirmations=confirmation,
@@ -81,7 +82,7 @@ def write_html(store: Store, results: Results, path: Path) -> None:
 
 
 def label(person: Person) -> str:
-    return f"Person {person.id}" + (f", {person.name}" if person.name else "")
+    return f"Person {person.id}" + (f", {' / '.join(person.names)}" if person.names else "")
 
 
 def route(person: Person) -> tuple[list[str], bool]:

@@ -3,7 +3,7 @@
 import csv
 import json
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,11 @@ from typing import Any
 import numpy as np
 
 from reid_pipeline.core.file_names import file_stem
-from reid_pipeline.gallery.results import Results, Sighting, Span
+from reid_pipeline.gallery.decisions import Decision
+from reid_pipeline.gallery.people.stays import Stay, unbroken_parts
+from reid_pipeline.gallery.results import Person, Results, Sighting, Span
+from reid_pipeline.gallery.sightings import read_labelled_sightings
+from reid_pipeline.gallery.store import Store
 from reid_pipeline.reports.confirmation import confirmations
 
 JSON_FORMAT_VERSION = 1
@@ -26,6 +30,7 @@ CSV_COLUMNS = (
     "end",
     "name",
     "confirmed_group",
+    "other_names",
 )
 
 
@@ -36,6 +41,7 @@ def write_json(results: Results, path: Path) -> None:
             {
                 "id": person.id,
                 "name": person.name,
+                "names": person.names,
                 "former_ids": person.former_ids,
                 "sightings": [describe_sighting(sighting) for sighting in person.sightings],
             }
@@ -94,6 +100,7 @@ def write_csv(results: Results, path: Path) -> None:
         for sighting in person.sightings:
             cells = _describe_span(sighting) | {"person": person.id, "sighting": sighting.id, "name": person.name}
             cells["confirmed_group"] = confirmation[person.id].group_of(sighting)
+            cells["other_names"] = " / ".join(person.names[:-1])
             rows.append([cells[column] for column in CSV_COLUMNS])
     write_table(path, CSV_COLUMNS, rows)
 
@@ -125,8 +132,8 @@ def mot_tables(results: Results) -> dict[str, np.ndarray]:
         total[recording.camera] += recording.frames
     rows: dict[str, list[np.ndarray]] = {camera: [np.zeros((0, 7))] for camera in results.cameras}
     for person in results.people:
-        for sighting in person.sightings:
-            rows[sighting.camera].append(_mot_rows(sighting, frames_before[sighting.camera, sighting.recording]))
+        for place, steps in _unbroken_steps(person):
+            rows[place[0]].append(_mot_rows(steps, person.id, frames_before[place]))
     tables = {camera: np.concatenate(parts) for camera, parts in rows.items()}
     return {camera: table[np.lexsort((table[:, 1], table[:, 0]))] for camera, table in tables.items()}
 
@@ -135,13 +142,41 @@ def describe_sighting(sighting: Sighting) -> dict[str, Any]:
     return {"id": sighting.id} | _describe_span(sighting) | {"infrared": sighting.infrared}
 
 
-def _mot_rows(sighting: Sighting, frames_before: int) -> np.ndarray:
-    steps = sighting.steps
+def describe_decisions(store: Store, decisions: Sequence[Decision]) -> list[dict[str, Any]]:
+    found = read_labelled_sightings(store, {label for each in decisions for label in each.sightings})
+    return [
+        {
+            "id": each.id,
+            "time": each.time.isoformat(),
+            "kind": each.kind,
+            "text": each.text,
+            "name": each.name,
+            "sightings": [describe_with_person(found[label]) for label in each.sightings if label in found],
+        }
+        for each in decisions
+    ]
+
+
+def describe_with_person(sighting: Sighting) -> dict[str, Any]:
+    return describe_sighting(sighting) | {"person": sighting.person, "tracklet": sighting.tracklets[0]}
+
+
+def _unbroken_steps(person: Person) -> Iterator[tuple[tuple[str, str], np.ndarray]]:
+    """By camera and recording. Sightings that were found to be one person only later can adjoin or interleave."""
+    own_in = defaultdict(list)
+    for sighting in sorted(person.sightings, key=lambda each: each.offset_s):
+        own_in[sighting.camera, sighting.recording].append(sighting)
+    for place, own in own_in.items():
+        stays = [Stay(number, 0, each.offset_s, each.steps["offset_s"].max()) for number, each in enumerate(own)]
+        for part in unbroken_parts(stays):
+            steps = np.concatenate([own[number].steps for number in part])
+            yield place, steps[np.argsort(steps["frame"], kind="stable")]
+
+
+def _mot_rows(steps: np.ndarray, person: int, frames_before: int) -> np.ndarray:
     frames = np.arange(steps["frame"][0], steps["frame"][-1] + 1)
     x0, y0, x1, y1, score = (np.interp(frames, steps["frame"], seen) for seen in (*steps["box"].T, steps["score"]))
-    return np.column_stack(
-        [frames + frames_before, np.full(len(frames), sighting.person), x0, y0, x1 - x0, y1 - y0, score]
-    )
+    return np.column_stack([frames + frames_before, np.full(len(frames), person), x0, y0, x1 - x0, y1 - y0, score])
 
 
 def _describe_span(span: Span) -> dict[str, Any]:

@@ -7,10 +7,11 @@ from fastapi import APIRouter, Body, Query, Request
 from starlette.concurrency import run_in_threadpool
 
 from reid_pipeline.gallery import audit, decisions
-from reid_pipeline.gallery.results import Match, Person, Sighting
-from reid_pipeline.gallery.store import Store, open_store
+from reid_pipeline.gallery.results import Match, Person
+from reid_pipeline.gallery.sightings import read_sighting
+from reid_pipeline.gallery.store import open_store
 from reid_pipeline.linking.merge import POSSIBLE
-from reid_pipeline.reports.tables import describe_sighting
+from reid_pipeline.reports.tables import describe_decisions, describe_with_person
 from reid_pipeline.review.clips import read_clip
 from reid_pipeline.review.people import PAGE, Listing, list_people, read_person
 from reid_pipeline.review.photos import LONGEST_KEPT, Photo, at_most
@@ -23,6 +24,7 @@ from reid_pipeline.search.searcher import decode_photo
 router = APIRouter()
 Json = dict[str, Any]
 BodyId = Annotated[Id, Body(embed=True)]
+OptionalBodyId = Annotated[Id | None, Body(embed=True)]
 
 
 @router.get("/people")
@@ -89,7 +91,7 @@ def search(served: CurrentRun, asked: Annotated[SearchForm, Query()]) -> Json:
             "score": round(each.score, 4),
             "likely": each.likely,
             "closest": each.sighting.id,
-            "sightings": [_sighting(sighting) for sighting in each.person.sightings],
+            "sightings": [describe_with_person(sighting) for sighting in each.person.sightings],
         }
         for each in answer(served, asked)
     ]
@@ -97,61 +99,62 @@ def search(served: CurrentRun, asked: Annotated[SearchForm, Query()]) -> Json:
 
 
 @router.get("/decisions")
-def history(served: CurrentRun, limit: Count = 100) -> Json:
+def history(served: CurrentRun, limit: Count = 100, skip: Count = 0) -> Json:
     with open_store(served.folder) as store:
-        return {"decisions": decisions.history(store, limit)}
+        return {"decisions": describe_decisions(store, decisions.history(store, limit, skip))}
 
 
 @router.post("/confirm")
 def confirm(
     served: CurrentRun, tracklet: BodyId, others: Annotated[list[Id], Body(min_length=1, max_length=100)]
 ) -> Json:
-    return _decide(served, lambda store: [decisions.confirm(store, tracklet, other) for other in others])
+    return _decide(served, decisions.confirm, tracklet, *others)
 
 
 @router.post("/reject")
 def reject(served: CurrentRun, tracklet: BodyId, other: BodyId) -> Json:
-    return _decide(served, lambda store: [decisions.reject(store, tracklet, other)])
+    return _decide(served, decisions.reject, tracklet, other)
 
 
 @router.post("/merge")
 def merge(served: CurrentRun, person: BodyId, other: BodyId) -> Json:
-    return _decide(served, lambda store: [decisions.merge(store, person, other)])
+    return _decide(served, decisions.merge, person, other)
 
 
 @router.post("/split")
-def split(served: CurrentRun, tracklet: BodyId) -> Json:
-    return _decide(served, lambda store: [decisions.split(store, tracklet)])
+def split(served: CurrentRun, tracklet: BodyId, reference: OptionalBodyId = None) -> Json:
+    made = _decide(served, decisions.split, tracklet, reference)
+    with open_store(served.folder) as store:
+        person, sighting = read_sighting(store, tracklet)
+    return made | {"with": [each.id for each in person.sightings if each is not sighting]}
 
 
 @router.post("/name")
 def name(served: CurrentRun, person: BodyId, name: Annotated[str, Body(max_length=decisions.LONGEST_NAME)]) -> Json:
-    return _decide(served, lambda store: [decisions.name(store, person, name)])
+    return _decide(served, decisions.name, person, name)
 
 
 @router.post("/undo")
-def undo(served: CurrentRun) -> Json:
-    return _decide(served, lambda store: [undone] if (undone := decisions.undo(store)) else [])
+def undo(served: CurrentRun, decision: OptionalBodyId = None) -> Json:
+    return _decide(served, decisions.undo, decision)
 
 
-def _decide(served: ServedRun, decide: Callable[[Store], list[decisions.Decision]]) -> Json:
+def _decide(served: ServedRun, decide: Callable[..., decisions.Decision | None], *arguments: object) -> Json:
     with open_store(served.folder, decide=True) as store:
-        return {"decisions": decide(store)}
+        decision = decide(store, *arguments)
+        return {"decisions": describe_decisions(store, [decision] if decision else [])}
 
 
 def _person(person: Person) -> Json:
-    sightings = [_sighting(each) for each in person.sightings]
-    return {"id": person.id, "name": person.name, "former_ids": person.former_ids, "sightings": sightings}
-
-
-def _sighting(sighting: Sighting) -> Json:
-    return describe_sighting(sighting) | {"person": sighting.person, "tracklet": sighting.tracklets[0]}
+    sightings = [describe_with_person(each) for each in person.sightings]
+    names = {"name": person.name, "names": person.names}
+    return {"id": person.id, **names, "former_ids": person.former_ids, "sightings": sightings}
 
 
 def _link(link: Match) -> Json:
     undecided = "confident" if link.confident else "possible" if link.score >= POSSIBLE else "long shot"
     return {
-        "sightings": [_sighting(link.first), _sighting(link.second)],
+        "sightings": [describe_with_person(link.first), describe_with_person(link.second)],
         "outcome": "confirmed" if link.decided else undecided,
         "score": round(link.score, 4),
         "reasons": link.reasons,

@@ -3,13 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-from sqlalchemy import func, select
 
-from reid_pipeline.core.records import STEP
-from reid_pipeline.gallery import schema
+from reid_pipeline.gallery.listing import footage_state, stays_after
 from reid_pipeline.gallery.results import Results, read_coverage
-from reid_pipeline.gallery.rulings import FIRST_STEP
 from reid_pipeline.gallery.store import Store
+from reid_pipeline.gallery.tracklets import count_tracklets
 from reid_pipeline.reports.timeline import TimeAxis
 
 STAY = np.dtype([("tracklet", "i8"), ("recording", "i8"), ("from_s", "f8"), ("until_s", "f8")])
@@ -30,10 +28,7 @@ class Outline:
 
 
 def read_outline(store: Store, earlier: Outline | None = None) -> Outline:
-    table = schema.recordings.c
-    totals = select(func.count(), *map(func.total, (table.position, table.duration_s, table.finished)))
-    gaps = select(func.count(), func.total(schema.gaps.c.duration_s))
-    state = store.db.execute(totals).one(), store.db.execute(gaps).one(), store.fact("site")
+    state = footage_state(store)
     if earlier and earlier.footage_state == state:
         footage, timeline = earlier.footage, earlier.timeline
     else:
@@ -45,14 +40,7 @@ def read_outline(store: Store, earlier: Outline | None = None) -> Outline:
 
 def _stays(store: Store, known: np.ndarray) -> np.ndarray:
     """Tracklets never change and their ids only grow, so the count tells whether any were deleted."""
-    table = schema.tracklets
-    query = select(table.c.id, table.c.recording, FIRST_STEP, func.substr(table.c.steps, -STEP.itemsize))
-    last_id = int(known["tracklet"][-1]) if len(known) else 0
-    rows = store.db.execute(query.where(table.c.id > last_id).order_by(table.c.id)).all()
-    if len(known) + len(rows) != store.db.scalar(select(func.count()).select_from(table)):
+    new = stays_after(store, int(known["tracklet"][-1]) if len(known) else 0)
+    if len(known) + len(new) != count_tracklets(store):
         return _stays(store, known[:0])
-    if not rows:
-        return known
-    ids, recordings, *ends = zip(*rows, strict=True)
-    times = [np.frombuffer(b"".join(steps), STEP)["offset_s"] for steps in ends]
-    return np.concatenate([known, np.asarray(np.rec.fromarrays([ids, recordings, *times], dtype=STAY))])
+    return np.concatenate([known, np.array([stay[:4] for stay in new], STAY)]) if new else known

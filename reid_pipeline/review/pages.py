@@ -11,8 +11,9 @@ from jinja2 import ChoiceLoader, PackageLoader
 
 from reid_pipeline.core.errors import ReidError
 from reid_pipeline.gallery.decisions import LONGEST_NAME, history
+from reid_pipeline.gallery.listing import count_decisions, count_stills
 from reid_pipeline.gallery.results import read_stills, resolve_person
-from reid_pipeline.gallery.sightings import longest, read_sighting, read_sightings
+from reid_pipeline.gallery.sightings import longest, read_labelled_sightings, read_sighting, read_sightings
 from reid_pipeline.gallery.store import Store, open_store
 from reid_pipeline.reports.case import write_case_report
 from reid_pipeline.reports.html import route, templates
@@ -23,7 +24,7 @@ from reid_pipeline.review.queue import Queue
 from reid_pipeline.review.searching import SearchForm, answer
 from reid_pipeline.review.served_run import Count, CurrentRun, Id, Seconds
 
-DECISIONS_LISTED = 200
+SIGHTINGS_PER_DECISION = 6
 LINKS_AHEAD = 6
 
 router = APIRouter()
@@ -50,7 +51,7 @@ def everyone(request: Request, served: CurrentRun, listing: Annotated[people.Lis
     with open_store(served.folder) as store:
         results, total = people.list_people(store, listing)
         confirmed = {link.first.person for link in results.links if link.decided}
-        counts: dict[str, Any] = {"total": total, "stills": people.count_stills(store)}
+        counts: dict[str, Any] = {"total": total, "stills": count_stills(store)}
         return render(request, "people", store, listing=listing, results=results, confirmed=confirmed, **counts)
 
 
@@ -74,7 +75,8 @@ def person(request: Request, served: CurrentRun, id: Id, reference: Id | None = 
             reference=chosen,
             others=[sighting for sighting in found.sightings if sighting is not chosen],
             skip=skip,
-            confirmed=people.confirmed_with(chosen, confirmation),
+            confirmed={sighting.id for group in confirmation.groups for sighting in group},
+            tied=people.confirmed_with(chosen, confirmation),
             best_link=best_link,
             possible=len(Queue(store, person=found.id)),
             lanes=Lanes.around(served.outline(store), found.sightings),
@@ -150,9 +152,12 @@ def search(request: Request, served: CurrentRun, asked: Annotated[SearchForm, Qu
 
 
 @router.get("/decisions")
-def decisions(request: Request, served: CurrentRun) -> HTMLResponse:
+def decisions(request: Request, served: CurrentRun, skip: Count = 0) -> HTMLResponse:
     with open_store(served.folder) as store:
-        return render(request, "decisions", store, decisions=history(store, DECISIONS_LISTED), most=DECISIONS_LISTED)
+        listed = history(store, people.PAGE, skip)
+        sightings = read_labelled_sightings(store, {label for each in listed for label in each.sightings})
+        counts: dict[str, Any] = {"skip": skip, "total": count_decisions(store), "most_shown": SIGHTINGS_PER_DECISION}
+        return render(request, "decisions", store, decisions=listed, sightings=sightings, **counts)
 
 
 @router.get("/wall")

@@ -4,14 +4,13 @@ from contextlib import suppress
 from typing import Literal
 
 from pydantic import BaseModel, Field
-from sqlalchemy import func, select
 
 from reid_pipeline.core.errors import ReidError
-from reid_pipeline.gallery import schema
-from reid_pipeline.gallery.results import IS_STILL, Person, Results, Sighting, read_results, resolve_person
+from reid_pipeline.gallery.listing import person_ids
+from reid_pipeline.gallery.results import Person, Results, Sighting, read_results, resolve_person
 from reid_pipeline.gallery.rulings import confirmed_people, names
 from reid_pipeline.gallery.sightings import longest
-from reid_pipeline.gallery.store import Store, among
+from reid_pipeline.gallery.store import Store
 from reid_pipeline.reports.confirmation import Confirmation, confirmations
 from reid_pipeline.reports.pictures import Pictures
 from reid_pipeline.review.served_run import Count
@@ -30,32 +29,19 @@ class Listing(BaseModel):
 
 def list_people(store: Store, listing: Listing) -> tuple[Results, int]:
     """One page of people, and how many there are in all."""
-    members, tracklets, recordings = schema.members, schema.tracklets, schema.recordings
-    query = select(members.c.person).where(members.c.person.is_not(None)).group_by(members.c.person)
-    if (text := listing.text.strip()).isdecimal():
-        found = []
+    only: set[int] | None = None
+    if (text := listing.text.strip().casefold()).isdecimal():
+        only = set()
         with suppress(ReidError):  # To a filter, an unknown id is an empty list.
-            found.append(resolve_person(store, text))
-        query = query.where(among(members.c.person, found))
+            only.add(resolve_person(store, text))
     elif text:
-        named = [key for key, name in names(store).items() if text.casefold() in name.casefold()]
-        query = query.where(among(members.c.person, named))
-    if listing.camera:
-        there = select(tracklets.c.id).join(recordings).where(recordings.c.camera == listing.camera)
-        query = query.where(members.c.person.in_(select(members.c.person).where(members.c.tracklet.in_(there))))
+        only = {key for key, own in names(store).items() if any(text in name.casefold() for name in own)}
     if listing.only == "checked":
-        query = query.where(among(members.c.person, checked_people(store)))
-    elif listing.only == "several":
-        query = query.select_from(members.join(tracklets).join(recordings))
-        query = query.having(func.min(recordings.c.camera) != func.max(recordings.c.camera))
-    ids = sorted(store.db.scalars(query).all(), reverse=listing.order == "latest")
+        only = checked_people(store) if only is None else only & checked_people(store)
+    ids = person_ids(store, only, listing.camera, listing.only == "several")[:: -1 if listing.order == "latest" else 1]
     results = read_results(store, ids[listing.skip : listing.skip + PAGE])
     results.people.sort(key=lambda person: person.id, reverse=listing.order == "latest")
     return results, len(ids)
-
-
-def count_stills(store: Store) -> int:
-    return store.db.scalar(select(func.count(schema.members.c.glimpse.distinct())).where(IS_STILL)) or 0
 
 
 def checked_people(store: Store) -> set[int]:

@@ -4,13 +4,11 @@ import math
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from sqlalchemy import distinct, func, select
-
-from reid_pipeline.gallery import schema
+from reid_pipeline.gallery.listing import count_all_people, count_decisions, detection_bytes
 from reid_pipeline.gallery.questions import Pair, Question, find_long_shots, read_questions
 from reid_pipeline.gallery.results import Match
 from reid_pipeline.gallery.sightings import read_sightings
-from reid_pipeline.gallery.store import Store, among
+from reid_pipeline.gallery.store import Store
 from reid_pipeline.linking.merge import POSSIBLE
 from reid_pipeline.review.people import checked_people
 
@@ -50,8 +48,7 @@ class Queue:
         return [Match(seen[each.first][1], seen[each.second][1], False, each.score, each.reasons) for each in chosen]
 
     def progress(self) -> Progress:
-        people = self._store.db.execute(select(func.count(distinct(schema.members.c.person)))).scalar_one()
-        answers = self._store.db.execute(select(func.count()).where(schema.decisions.c.kind != "name")).scalar_one()
+        people, answers = count_all_people(self._store), count_decisions(self._store, with_names=False)
         asked_about = {key for pair in self._open for key in pair}
         return Progress(people, people - len(asked_about), answers, sum(each.score for each in self._open.values()))
 
@@ -65,12 +62,5 @@ def look_further(store: Store) -> list[Question]:
 
 def _worths(store: Store, questions: dict[Pair, Question]) -> dict[Pair, float]:
     """In proportion to the pairs of detections that asking is expected to join."""
-    members, tracklets = schema.members, schema.tracklets
-    sizes = (
-        select(members.c.person, func.sum(func.length(tracklets.c.steps)))
-        .join(tracklets)
-        .where(among(members.c.person, {key for pair in questions for key in pair}))
-        .group_by(members.c.person)
-    )
-    size = dict(store.db.execute(sizes).all())
+    size = detection_bytes(store, {key for pair in questions for key in pair})
     return {pair: each.score * math.prod(size[key] for key in pair) for pair, each in questions.items()}

@@ -5,6 +5,7 @@ import pytest
 import reid_pipeline
 from reid_pipeline import ReidError
 from reid_pipeline.gallery import audit, decisions
+from reid_pipeline.gallery.relinking import link_gallery
 from reid_pipeline.gallery.results import read_results, resolve_person
 from reid_pipeline.gallery.store import open_store
 from tests.gallery.made_up import MadeUp
@@ -63,7 +64,8 @@ def test_a_rejection_clears_the_way_for_the_other_twin(site):
     assert site.possible() == [["later", "right"]]
     with pytest.raises(ReidError, match="ruled different"):
         decide(site, decisions.confirm, handle(site, "left"), handle(site, "later"))
-    site.results = reid_pipeline.link(site.folder).results
+    assert relinked(site) == [["later"], ["left"], ["right"]]
+    decide(site, lambda store: link_gallery(store, afresh=True))
     assert site.people() == [["later", "right"], ["left"]]
 
 

@@ -87,10 +87,11 @@ def test_someone_who_walked_in_during_an_earlier_file_is_a_person(tmp_path):
 @pytest.mark.slow
 def test_someone_whom_an_analyst_named_stays_a_person(tmp_path, monkeypatch):
     with monkeypatch.context() as earlier:
-        earlier.setattr(relinking, "find_stills", lambda *_: [])
+        earlier.setattr(relinking, "still_rows", lambda *_: [])
         assert len(run(tmp_path, door=film(4, POSTER, (1, lambda _: 50))).people) == 2
     with open_store(tmp_path / "run", write=True) as store:
         decisions.name(store, 1, "The guard")
+        relinking.link_gallery(store, afresh=True)
     results = reid_pipeline.link(tmp_path / "run").results
     assert [person.name for person in results.people] == ["The guard"] and len(results.stills) == 1
 

@@ -83,7 +83,7 @@ def query(run, sql):
 
 def contents(run):
     """All that a move may change, and what it must not."""
-    tables = ("embeddings", "members", "links", "people", "decisions", "decision_pins", "tracklets", "pictures")
+    tables = ("embeddings", "members", "links", "people", "decisions", "sightings", "tracklets", "pictures")
     facts = query(run, "SELECT * FROM facts WHERE name != 'next_embedder' ORDER BY name")
     return [facts, *(query(run, f"SELECT * FROM {table}") for table in tables)]
 
@@ -324,7 +324,7 @@ def test_a_run_with_nobody_in_it_can_move(weights, tmp_path):
     assert reid_pipeline.reembed(run, weights, progress=True).results.models["embedder"]["fingerprint"] == "wide"
 
 
-def test_a_name_that_gives_way_to_another_is_told(weights, two_cameras, tmp_path, monkeypatch, command):
+def test_named_people_who_now_look_alike_are_only_proposed_as_one(weights, two_cameras, tmp_path, monkeypatch, command):
     def strangers(self, crops, *_):
         return rng.normal(size=(1, 8)).repeat(len(crops), 0)
 
@@ -335,9 +335,10 @@ def test_a_name_that_gives_way_to_another_is_told(weights, two_cameras, tmp_path
     with open_store(finished.folder, decide=True) as store:
         for person in finished.results.people:
             decisions.name(store, person.id, f"guest {person.id}")
-    errors = command("reembed", finished.folder, "--embedder", weights)[2]
-    hidden = {f"guest {each.id}" for each in finished.results.people} - {name for _, name, _ in people(finished.folder)}
-    assert hidden and all(f"'{name}', is now linked" in errors for name in hidden)
+    before = people(finished.folder)
+    assert command("reembed", finished.folder, "--embedder", weights)[0] == 0
+    assert people(finished.folder) == before
+    assert any(not link.confident for link in reid_pipeline.link(finished.folder).results.links)
 
 
 @pytest.mark.slow

@@ -66,6 +66,7 @@ def test_the_first_search_embeds_it_again_and_changes_nobody(earlier):
 @pytest.mark.slow
 @pytest.mark.parametrize("earlier", [None, "light"], indirect=True)
 def test_the_same_command_carries_on_and_keeps_the_people_until_link_is_asked_for(earlier, two_cameras, request):
+    decisions.undo(earlier, 1)  # The name would hold its person together too.
     (people, _), links = state(earlier), confident_links(earlier)
     assert reid_pipeline.run(two_cameras, embedder=request.node.callspec.params["earlier"]).folder == earlier
     assert state(earlier) == (people, "updated") and confident_links(earlier) == links

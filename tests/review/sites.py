@@ -8,6 +8,7 @@ from sqlalchemy import insert
 from reid_pipeline.config.settings import Site
 from reid_pipeline.gallery import schema
 from reid_pipeline.gallery.results import read_results
+from reid_pipeline.gallery.sightings import find_sighting
 from reid_pipeline.gallery.store import open_store
 from tests.gallery.made_up import MadeUp
 from tests.staging import walk
@@ -34,10 +35,10 @@ def strangers(folder, possible):
 
 def set_possible_links(folder, possible):
     with open_store(folder, write=True) as store:
-        tracklet = {person.id: person.sightings[0].tracklets[0] for person in read_results(store).people}
+        key = {person.id: find_sighting(store, person.sightings[0]).key for person in read_results(store).people}
         store.db.execute(schema.links.delete())
         for (first, second), score in possible.items():
-            link = {"first": tracklet[first], "second": tracklet[second], "score": score}
+            link = {"first": key[first], "second": key[second], "score": score}
             store.db.execute(insert(schema.links).values(**link, confident=False, reasons={"appearance": 1.5}))
 
 

@@ -147,7 +147,7 @@ def test_names_stay_text_on_every_page_and_a_phone_fits_them(page, client, run):
         "compare?person=1&other=3": name,
         "search?person=1": name,
         "timeline": CAMERAS[1],
-        "decisions": "person 1 named",
+        "decisions": name,
         "queue": "Possible links",
         "wall": "<b>gate",
         "compare?person=1&other=<i>x": "no person <i>x",

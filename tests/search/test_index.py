@@ -252,6 +252,9 @@ def test_people_are_counted_exactly_or_nearly(tmp_path, span, error):
     with open_store(tmp_path, create=True) as store:
         store.db.exec_driver_sql("PRAGMA defer_foreign_keys=ON")
         members = enumerate([*ids.tolist(), *ids[::3].tolist(), None])
-        store.db.execute(insert(schema.members), [{"tracklet": key, "person": person} for key, person in members])
+        store.db.execute(
+            insert(schema.members),
+            [{"tracklet": key, "person": person, "sighting": 1, "kind": "PERSON"} for key, person in members],
+        )
         assert count_people(store) == pytest.approx(len(ids), rel=error)
         store.db.rollback()

@@ -14,9 +14,9 @@ from reid_pipeline.core.records import Crop, Floats, Ints
 from reid_pipeline.core.together import seen_together
 from reid_pipeline.gallery.crops import read_crops
 from reid_pipeline.gallery.observations import read_observations
-from reid_pipeline.gallery.relinking import link_embedded, ruled_rows
+from reid_pipeline.gallery.relinking import link_embedded
 from reid_pipeline.gallery.results import still_tracklets
-from reid_pipeline.gallery.rulings import SAME
+from reid_pipeline.gallery.rulings import confirmed_tracklets
 from reid_pipeline.gallery.store import Store
 from reid_pipeline.learning.adaptation.more_crops import cut_more
 from reid_pipeline.linking.site_knowledge import ignored
@@ -91,5 +91,5 @@ class SiteSample:
         vectors = unit(np.stack([each.mean(0) for each in views])) @ projection.basis
         merged = link_embedded(store, seen, vectors, projection.damping).merged
         first, second = rows_of(merged.possible.candidates["origin"])
-        joined = [row for sides in ruled_rows(store, seen, SAME) for side in sides for row in side]
-        return Labels(merged.group, (merged.group[first], merged.group[second]), np.array(joined, int))
+        joined = np.flatnonzero(np.isin(seen.ids, list(confirmed_tracklets(store))))
+        return Labels(merged.group, (merged.group[first], merged.group[second]), joined)

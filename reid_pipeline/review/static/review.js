@@ -9,13 +9,14 @@ const cards = [...document.querySelectorAll("[data-card]")];
 function decide(source, fields = {}) {
   const { post, body = "{}", then } = source.dataset;
   const undoing = post === "undo";
-  exclusively(undoing ? "Undoing, and linking again…" : "Saving…", async () => {
-    const { decisions } = await call(post, {
+  exclusively(undoing ? "Undoing…" : "Saving…", async () => {
+    const { decisions, with: companions = [] } = await call(post, {
       method: "POST",
       headers: { "Content-Type": "application/json" },
       body: JSON.stringify({ ...JSON.parse(body), ...fields }),
     });
-    const text = decisions.length === 1 ? decisions[0].text : `${decisions.length} decisions`;
+    const along = companions.length ? `. Linked only through it, ${companions.join(", ")} left too` : "";
+    const text = decisions[0].text + along;
     const card = cards.indexOf(source.closest("[data-card]"));
     sessionStorage.decided = JSON.stringify({ text: `${undoing ? "Undone" : "Saved"}: ${text}`, card });
     if (then) location.assign(then);
