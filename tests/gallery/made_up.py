@@ -9,6 +9,11 @@ import reid_pipeline
 from reid_pipeline.config.settings import Site
 from reid_pipeline.core.geometry import unit
 from reid_pipeline.core.records import STEP, Coverage, Crop, ModelRecord, Recording, Tracklet
+from reid_pipeline.gallery.adopting import adopt
+from reid_pipeline.gallery.kinds import MemberKind
+from reid_pipeline.gallery.observations import read_observations
+from reid_pipeline.gallery.people.components import Components
+from reid_pipeline.gallery.people.opinion import Opinion, ProposedLink, read_inputs
 from reid_pipeline.gallery.store import open_store
 
 WIDTH = 128
@@ -46,22 +51,25 @@ class MadeUp:
                 start_s = number * spacing_s + position * travel_s + self.rng.uniform(0, 1)
                 self.see(camera, f"extra{number}", look, start_s)
 
-    def link(self, routes=(), two_stream=False, **camera_settings):
-        """Store what was seen since the last call, and link."""
+    def store(self, store, routes=(), two_stream=False, **camera_settings):
+        """Store what was seen since the last call."""
         self.batches += 1
         cameras = [{"id": name, "source": "x", **camera_settings.get(name, {})} for name in self.tracklets]
-        with open_store(self.folder, create=True) as store:
-            store.set_site(Site(cameras=cameras, routes=list(routes)))
-            model = asdict(ModelRecord("none", "", "cpu", "", two_stream=two_stream))
-            store.set_fact("models", {"detector": model, "embedder": model})
-            start, name = START if self.clocks else None, f"{self.batches}.mp4"
-            recordings = [Recording(camera, self.folder / name, name, 0, name, start) for camera in self.tracklets]
-            end_s = max(each.steps["offset_s"][-1] for own in self.tracklets.values() for each in own)
-            for recording, key in store.enter_recordings(recordings).items():
-                for tracklet in self.tracklets[recording.camera]:
-                    store.add_tracklet(key, tracklet)
-                store.finish_recording(key, Coverage(int(end_s * 25) + 2, end_s, 640, 480), True)
+        store.set_site(Site(cameras=cameras, routes=list(routes)))
+        model = asdict(ModelRecord("none", "", "cpu", "", two_stream=two_stream))
+        store.set_fact("models", {"detector": model, "embedder": model})
+        start, name = START if self.clocks else None, f"{self.batches}.mp4"
+        recordings = [Recording(camera, self.folder / name, name, 0, name, start) for camera in self.tracklets]
+        end_s = max(each.steps["offset_s"][-1] for own in self.tracklets.values() for each in own)
+        for recording, key in store.enter_recordings(recordings).items():
+            for tracklet in self.tracklets[recording.camera]:
+                store.add_tracklet(key, tracklet)
+            store.finish_recording(key, Coverage(int(end_s * 25) + 2, end_s, 640, 480), True)
         self.tracklets = {}
+
+    def link(self, *settings, **named_settings):
+        with open_store(self.folder, create=True) as store:
+            self.store(store, *settings, **named_settings)
         self.results = reid_pipeline.link(self.folder).results
         return self.results
 
@@ -75,3 +83,29 @@ class MadeUp:
 
     def possible(self):
         return sorted(sorted(map(self.who, (x.first, x.second))) for x in self.results.links if not x.confident)
+
+
+def stored_as(folder, stays, links):
+    """A gallery of these (camera, start) or (camera, start, seconds), linked as `opinion_of` says."""
+    site = MadeUp(folder)
+    for camera, *times in stays:
+        site.see(camera, None, site.look(), *times)
+    with open_store(folder, create=True) as store:
+        site.store(store)
+        numbers = {(camera, start_s): number for number, (camera, start_s, *_) in enumerate(stays)}
+        seen = read_observations(store)
+        places = zip(seen.ids.tolist(), seen.camera, seen.start_s, strict=True)
+        order = sorted(places, key=lambda each: numbers[seen.cameras[each[1]], each[2]])
+        store.set_fact("made up", [key for key, *_ in order])
+        adopt(store, opinion_of(store, links))
+    return folder
+
+
+def opinion_of(store, links):
+    """A linker that joins these pairs of the stays of `stored_as`, counted from 0 and on through later tracklets."""
+    seen, ids = read_observations(store), store.fact("made up")
+    ids += sorted(set(seen.ids.tolist()) - set(ids))
+    pairs = [(ids[a], ids[b]) for a, b in links]
+    groups = list(map(Components(pairs).root, seen.ids.tolist()))
+    proposed = [ProposedLink(*pair, True, 0.95, {"appearance": 3.0}) for pair in pairs]
+    return Opinion(seen, [MemberKind.PERSON] * len(seen), groups, proposed, inputs=read_inputs(store.db))

@@ -1,0 +1,123 @@
+"""Galleries that earlier releases wrote, with names and decisions. The dumps must never be made anew.
+
+Both hold the same footage and decisions: person 1 is named, and confirmed at the door and in the hall; person 2's
+sighting in the hall was split off as person 5; Ann and Bo were merged; and Bo is not person 2. The second was embedded
+again after an update, and so keeps its people.
+"""
+
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+import reid_pipeline
+from reid_pipeline import ReidError, decisions
+from reid_pipeline.core.records import ModelRecord
+from reid_pipeline.gallery.relinking import link_gallery
+from reid_pipeline.gallery.results import read_results
+from reid_pipeline.gallery.store import open_store
+from reid_pipeline.pipeline import run
+from reid_pipeline.search import models
+from reid_pipeline.search.searcher import Searcher
+from tests.staging import ColourEmbedder, walk, write_video
+
+DUMPS = ["format-1-decided.sql", "format-1-kept-people.sql"]
+STORED = [
+    (1, "Zoë", [], ["1.1 door", "1.2 hall", "1.3 yard"]),
+    (2, None, [], ["2.1 door", "2.2 yard"]),
+    (3, "Bo", [4], ["3.1 door", "3.2 hall"]),
+    (5, None, [], ["5.1 hall"]),
+]
+
+
+class Updated(ColourEmbedder):
+    """Sees the tops in one camera and the trousers in the others, so it would group people otherwise."""
+
+    record = ModelRecord("updated", "updated", "cpu", "fp32")
+
+    def embed(self, crops, infrared=False, cameras=()):
+        return super().embed(crops) * [
+            [camera == "door"] * 4 + [camera != "door"] * 4 for camera in cameras or ["door"]
+        ]
+
+
+def restored(folder, dump, changes=""):
+    folder.mkdir()
+    with closing(sqlite3.connect(folder / "gallery.db")) as database:
+        database.executescript((Path(__file__).parent / dump).read_text("utf-8") + changes)
+    return folder
+
+
+@pytest.fixture(params=DUMPS)
+def old(request, tmp_path):
+    return restored(tmp_path / "run", request.param)
+
+
+def people(folder):
+    with open_store(folder) as store:
+        found = read_results(store).people
+    return [(x.id, x.name, x.former_ids, [f"{each.id} {each.camera}" for each in x.sightings]) for x in found]
+
+
+def test_it_opens_with_the_same_people_ids_names_and_decisions(old):
+    assert people(old) == STORED
+    assert [(each.id, each.kind, each.sightings, each.name) for each in reversed(decisions.history(old))] == [
+        (1, "name", ("1.1",), "Zoë"),
+        (2, "confirm", ("1.1", "1.2"), None),
+        (3, "split", ("5.1", "2.1"), None),
+        (4, "name", ("3.1",), "Ann"),
+        (5, "name", ("3.2",), "Bo"),
+        (6, "merge", ("3.1", "3.2"), None),
+        (7, "reject", ("2.1", "3.2"), None),
+    ]
+    results = reid_pipeline.link(old).results
+    assert [(link.first.id, link.second.id) for link in results.links if link.decided] == [
+        ("1.1", "1.2"),
+        ("3.1", "3.2"),
+    ]
+    assert people(old) == STORED and results.person(3).names == ("Ann", "Bo")
+    with pytest.raises(ReidError, match="undo decision 7 first"):
+        decisions.merge(old, 2, "Ann")
+
+
+def test_its_merges_and_splits_can_be_taken_back(old):
+    for decision in (3, 6):
+        decisions.undo(old, decision)
+    assert people(old)[1:] == [
+        (2, None, [], ["2.1 door", "5.1 hall", "2.2 yard"]),
+        (3, "Ann", [], ["3.1 door"]),
+        (4, "Bo", [], ["3.2 hall"]),
+    ]
+    assert decisions.name(old, 2, "Cy").id == 8
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("dump", "embedder"), [(DUMPS[0], ColourEmbedder), (DUMPS[1], Updated)])
+def test_it_can_be_searched_and_added_to(dump, embedder, stand_ins, tmp_path, monkeypatch):
+    for module in (run, models):
+        monkeypatch.setattr(module, "Embedder", lambda *_: embedder())
+    old = restored(tmp_path / "run", dump)
+    assert Searcher(old).by_crops([walk([(0, 0, 0.0)], 0.1)[0][8:72, 60:84]])[0].person == 1
+    assert {hit.person for hit in Searcher(old).by_person("Ann")}.isdisjoint({2, 3})
+    write_video(tmp_path / "more/gate.mp4", walk([(0, 0, 0.5)], 5))
+    reid_pipeline.run(tmp_path / "more", out=old, add=True)
+    assert people(old) == [(1, "Zoë", [], [*STORED[0][3], "1.4 gate"]), *STORED[1:]]
+
+
+def test_people_that_were_kept_after_an_update_stay_kept(tmp_path):
+    old = restored(tmp_path / "run", DUMPS[1], "DELETE FROM decision_pins; DELETE FROM decisions;")
+    with open_store(old, write=True) as store:
+        link_gallery(store, afresh=True)
+    unnamed = [(key, None, *rest) for key, _, *rest in STORED]
+    assert people(old) == unnamed
+    reid_pipeline.link(old)
+    assert people(old) != unnamed
+
+
+def test_someone_in_a_zone_to_ignore_keeps_their_id_and_name(tmp_path):
+    old = restored(tmp_path / "run", DUMPS[0], "DELETE FROM members WHERE person = 1; DELETE FROM links;")
+    assert people(old) == STORED[1:]
+    with open_store(old, write=True) as store:
+        link_gallery(store, afresh=True)
+    assert people(old) == STORED
