@@ -67,7 +67,7 @@ def _redress(sample: Sample, garments: Sequence[_Garment]) -> Pixels:
         if not middle.any():
             continue
         cloth = np.median(lab[middle], axis=0)
-        unlike = np.linalg.norm((lab - cloth) * np.float32([0.6, 1, 1]), axis=2) / _SAME_CLOTH
+        unlike = np.linalg.norm((lab - cloth) * np.array([0.6, 1, 1], np.float32), axis=2) / _SAME_CLOTH
         covered = np.exp(-(unlike**4))
         if garment.long:  # Skin is covered too. What else differs from the cloth, such as a bag, stays.
             is_skin = (lab[..., 1] > 3) & (lab[..., 1] < 22) & (lab[..., 2] > 0.3 * lab[..., 1]) & (lab[..., 2] < 28)
@@ -77,5 +77,7 @@ def _redress(sample: Sample, garments: Sequence[_Garment]) -> Pixels:
         nearby = cv2.GaussianBlur(lab * covered[..., None], (0, 0), height / 20)
         nearby /= cv2.GaussianBlur(covered, (0, 0), height / 20)[..., None] + 1e-3
         contrast = np.clip((garment.lab[0] + 15) / (nearby[..., :1] + 15), 0.3, 1.2)
-        dressed += covered[..., None] * (garment.lab + (lab - nearby) * contrast * np.float32([1, 0.5, 0.5]) - dressed)
+        dressed += covered[..., None] * (
+            garment.lab + (lab - nearby) * contrast * np.array([1, 0.5, 0.5], np.float32) - dressed
+        )
     return (cv2.cvtColor(dressed, cv2.COLOR_Lab2RGB).clip(0, 1) * 255).round().astype(np.uint8)
