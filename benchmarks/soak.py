@@ -61,6 +61,8 @@ def main() -> None:
     parser.add_argument("--minutes", type=float, default=30)
     add_models(parser)
     arguments = parser.parse_args()
+    if missing := [video for video in arguments.videos if not video.is_file()]:
+        parser.error(f"{missing[0]} is not a file")
     out, port = arguments.out.resolve(), free_port()
     (out / "server").mkdir(parents=True)
     videos = {f"camera{number}": video.resolve() for number, video in enumerate(arguments.videos, 1)}
