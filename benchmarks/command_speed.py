@@ -7,7 +7,9 @@ from pathlib import Path
 
 from benchmarks.arguments import add_models, count, new_parser, run_script
 from benchmarks.tables import print_table
-from benchmarks.timing import COMMAND, COST_HEADINGS, measure, median_cost
+from benchmarks.timing import COMMAND, COST_HEADINGS, Cost, measure, median_cost
+from reid_pipeline.gallery.people.opinion import Inputs, set_linked_inputs
+from reid_pipeline.gallery.store import open_store
 from reid_pipeline.reid.datasets.image import QUERY
 from reid_pipeline.reid.datasets.samples import images_in, locate
 
@@ -19,6 +21,11 @@ def time_commands(arguments: Namespace, scratch: Path) -> Iterator[list[str]]:
     def row(name: str, *words: object, repeats: int = arguments.repeats, **environment: str) -> list[str]:
         return [name, *median_cost(measure([*COMMAND, *words], **environment) for _ in range(repeats)).cells()]
 
+    def time_link() -> Cost:
+        with open_store(run, write=True) as store:  # With nothing new, `link` would have nothing to do.
+            set_linked_inputs(store.db, Inputs(0, ""))
+        return measure([*COMMAND, "link", run])
+
     run, embedder = scratch / "run", ["--embedder", arguments.embedder]
     analyse = ["run", arguments.scene, "--detector", arguments.detector, *embedder, "--out"]
     if arguments.first_run:
@@ -26,7 +33,7 @@ def time_commands(arguments: Namespace, scratch: Path) -> Iterator[list[str]]:
         yield row("run, with an empty cache", *analyse, scratch / "first", repeats=1, REID_PIPELINE_CACHE=cache)
     measure([*COMMAND, *analyse, run])
     yield row("--help", "--help")
-    yield row("link", "link", run)
+    yield ["link", *median_cost(time_link() for _ in range(arguments.repeats)).cells()]
     yield row("search --person", "search", run, "--person", 1)
     for kind in arguments.exports:
         yield row(f"export --format {kind}", "export", run, "--format", kind, repeats=1)

@@ -5,8 +5,6 @@ among one tracklet's crops. Each made-up person also takes after a real one, so 
 It takes 10 kB a tracklet, since most get one crop and all get a blank picture.
 """
 
-import sqlite3
-from contextlib import closing
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -19,9 +17,12 @@ from reid_pipeline.config.settings import Camera, Site
 from reid_pipeline.core.geometry import unit
 from reid_pipeline.core.pairs import summed
 from reid_pipeline.core.records import STEP, USABLE_WEIGHT, Coverage, Floats, Ints, Recording
+from reid_pipeline.gallery.adopting import adopt
+from reid_pipeline.gallery.kinds import MemberKind
 from reid_pipeline.gallery.observations import read_observations, read_views
+from reid_pipeline.gallery.people.opinion import Opinion, ProposedLink
 from reid_pipeline.gallery.rulings import people_of
-from reid_pipeline.gallery.store import DATABASE, open_store
+from reid_pipeline.gallery.store import Store, open_store
 
 CAMERAS, RANK, HOUR_S, CHUNK = 40, 384, 3600, 5000
 START = datetime(2026, 1, 5, tzinfo=UTC)
@@ -135,6 +136,13 @@ def enter_hours(folder: Path, run: Path, hours: int) -> Ints:
     return np.reshape(ids, (CAMERAS, hours))
 
 
+def store_people(store: Store, ids: Ints, stage: Ints) -> None:
+    """Of the latest tracklets, as a linker that never errs would give them. `stage` counts within a person."""
+    links = [ProposedLink(key - 1, key, True, 0.99, {}) for key in ids[stage > 0].tolist()]
+    seen = read_observations(store, int(ids[0]) - 1)
+    adopt(store, Opinion(seen, [MemberKind.PERSON] * len(ids), (ids - stage).tolist(), links))
+
+
 def make_gallery(folder: Path, run: Path, size: int) -> None:
     """One person arrives each second, and walks on around a ring of cameras that record hourly files."""
     rng, (views, real_person, real_camera) = np.random.default_rng(0), read_real(run)
@@ -147,10 +155,9 @@ def make_gallery(folder: Path, run: Path, size: int) -> None:
     recording = enter_hours(folder, run, hour.max() + 1)[camera, hour]
     people, biases = population.draw_people(rng, person[-1] + 1), draw(rng, CAMERAS, population.camera_spread)
     blank = cv2.imencode(".jpg", np.zeros((16, 8), np.uint8), [cv2.IMWRITE_JPEG_OPTIMIZE, 1])[1].tobytes()
-    # Past the store, which would take ten times as long.
-    with closing(sqlite3.connect(folder / DATABASE)) as db:
-        db.executescript("PRAGMA journal_mode=OFF; PRAGMA synchronous=OFF")
-        for rows in np.split(np.arange(size), range(CHUNK, size, CHUNK)):
+    firsts = np.unique(np.searchsorted(person, person[::CHUNK]))  # So that no chunk parts a person.
+    with open_store(folder, write=True) as store:
+        for rows in np.split(np.arange(size), firsts[1:]):
             looks = population.draw_tracklets(rng, people[person[rows]]) + biases[camera[rows]]
             means, rich = population.embeddings(looks), rows % RICH_EVERY == 0
             if not rows[0]:
@@ -170,13 +177,12 @@ def make_gallery(folder: Path, run: Path, size: int) -> None:
                     [next(several) if is_rich else mean for is_rich, mean in zip(rich, means, strict=True)],
                 ],
                 "crops VALUES (NULL, ?, ?, 0.9)": [(cropped + 1).tolist(), offset_s[cropped].tolist()],
-                "members VALUES (?, ?, NULL)": [ids, (person[rows] + 1).tolist()],
             }
-            for table, columns in tables.items():
-                db.executemany(f"INSERT INTO {table}", zip(*columns, strict=True))
-        db.execute("INSERT INTO pictures SELECT id, ? FROM crops", [blank])
-        db.execute("INSERT INTO people (id) SELECT DISTINCT person FROM members")
-        db.commit()
+            for table, columns in tables.items():  # `Store.add_tracklet` would take ten times as long.
+                store.db.exec_driver_sql(f"INSERT INTO {table}", list(zip(*columns, strict=True)))
+            store_people(store, rows + 1, stage[rows])
+            store.commit()
+        store.db.exec_driver_sql("INSERT INTO pictures SELECT id, ? FROM crops", (blank,))
 
 
 def main() -> None:

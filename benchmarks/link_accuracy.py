@@ -17,6 +17,7 @@ from benchmarks.scenes import LEAST_IOU, SCORE_HEADINGS, true_person
 from benchmarks.tables import print_table
 from reid_pipeline.gallery.relinking import link_gallery
 from reid_pipeline.gallery.results import Results, read_results
+from reid_pipeline.gallery.store import open_store
 from reid_pipeline.linking.linker import CUES
 from reid_pipeline.reports.tables import mot_tables
 from reid_pipeline.scoring.labels import read_labels
@@ -55,7 +56,9 @@ def main() -> None:
     scores, changes, links = [], [], []
     for scene in arguments.scenes:
         if (run := arguments.runs / scene.name).exists():
-            results = reid_pipeline.link(run).results
+            with open_store(run, write=True) as store:
+                link_gallery(store, afresh=True)
+                results = read_results(store)
         else:
             results = reid_pipeline.run(
                 scene, out=run, detector=arguments.detector, embedder=arguments.embedder

@@ -61,7 +61,7 @@ def time_stages(scene: Path, detector: str, embedder: str, out: Path) -> dict[st
     for (network, shape, embeds), count in Counter(asked).items():
         times["embed" if embeds else "detect"] += seconds(partial(replay, network, shape, count))
     with open_store(out, write=True) as store:
-        times["link"] = seconds(lambda: link_gallery(store))
+        times["link"] = seconds(lambda: link_gallery(store, afresh=True))
         times["report"] = seconds(lambda: export_store(store, "html", out / "report.html"))
     return times
 

@@ -12,17 +12,16 @@ from collections.abc import Collection, Iterator
 from itertools import pairwise
 from pathlib import Path
 
-from sqlalchemy import delete
-
 from benchmarks.arguments import new_parser, run_script
 from benchmarks.market_crops import read_crops
 from benchmarks.scenes import true_person
 from benchmarks.tables import print_table
 from reid_pipeline.core.records import USABLE_WEIGHT, Pixels
-from reid_pipeline.gallery import schema
+from reid_pipeline.gallery.handover import hand_over
 from reid_pipeline.gallery.observations import read_observations
 from reid_pipeline.gallery.relinking import link_gallery
-from reid_pipeline.gallery.store import DATABASE, among, open_store
+from reid_pipeline.gallery.store import DATABASE, open_store
+from reid_pipeline.gallery.tracklet_steps import delete_tracklets
 from reid_pipeline.scoring.labels import read_labels
 from reid_pipeline.search.moments import best_crop
 from reid_pipeline.search.photos import read_photo
@@ -47,8 +46,9 @@ def without(run: Path, tracklets: Collection[int], scratch: Path) -> Searcher:
     folder = Path(tempfile.mkdtemp(dir=scratch))
     shutil.copy(run / DATABASE, folder)
     with open_store(folder, write=True) as store:
-        store.db.execute(delete(schema.tracklets).where(among(schema.tracklets.c.id, tracklets)))
-        link_gallery(store)
+        hand_over(store, dict.fromkeys(tracklets, ()))
+        delete_tracklets(store, tracklets)
+        link_gallery(store, afresh=True)
     return Searcher(folder)
 
 
