@@ -74,6 +74,11 @@ def test_link_and_review_speed(script, monkeypatch):
     assert row(script("review_speed", "--tracklets", 100, "--repeats", 1), "/search?photo=")
 
 
+def test_decisions(script, monkeypatch):
+    monkeypatch.setattr("benchmarks.decisions.REPEATS", 1)
+    assert len(row(script("decisions", "--tracklets", 100, "--in-force", 3), "merge")) == 4
+
+
 @pytest.mark.parametrize("from_files", [True, False])
 def test_search_accuracy(script, staged, block_crops, from_files):
     output = script("search_accuracy", staged.with_name("run"), staged, *["--crops", block_crops] * from_files)
