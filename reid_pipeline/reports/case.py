@@ -1,6 +1,5 @@
 """The case report: one person, on a page that prints, with what is needed to check it against the footage."""
 
-import hashlib
 import io
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,18 +13,18 @@ from PIL import Image, ImageDraw
 from reid_pipeline.core.box_paths import box_at
 from reid_pipeline.core.errors import ReidError
 from reid_pipeline.core.observations import StoredRecording
+from reid_pipeline.core.records import SourceHash
 from reid_pipeline.gallery.links import possibly_linked_people
 from reid_pipeline.gallery.results import Match, Person, Sighting, read_results, resolve_person
 from reid_pipeline.gallery.store import Store
 from reid_pipeline.reports.blur import only_person, sharp_share
 from reid_pipeline.reports.boxes import Crowd
 from reid_pipeline.reports.confirmation import confirmations
-from reid_pipeline.reports.footage import frames_of, source_of
+from reid_pipeline.reports.footage import current_hash, frames_of
 from reid_pipeline.reports.html import route, write_page
 from reid_pipeline.reports.outputs import exporting, refuse_overwriting
 from reid_pipeline.reports.pictures import Picture, Pictures, jpeg_of
 from reid_pipeline.reports.timeline import TimeAxis
-from reid_pipeline.runtime.weights import file_sha256
 
 CROPS_PER_SIGHTING = 5
 SCENE_SIDE = 640
@@ -35,10 +34,7 @@ EVERY_FRAME = 240
 @dataclass(frozen=True)
 class Source:
     recording: StoredRecording
-    size: int = 0
-    sha256: str = ""
-    pictures: int = 0
-    """How many files, if it is a folder of pictures."""
+    now: SourceHash | None = None
     problem: str = ""
 
 
@@ -101,11 +97,7 @@ def _exhibit(store: Store, recording: StoredRecording, sighting: Sighting, crowd
 
 def _source(store: Store, recording: StoredRecording) -> Source:
     try:
-        found = source_of(store, recording)
-        if not found.images:
-            return Source(recording, found.path.stat().st_size, file_sha256(found.path))
-        listing = "".join(f"{file_sha256(image)}\n" for image in found.images)
-        return Source(recording, found.size, hashlib.sha256(listing.encode()).hexdigest(), len(found.images))
+        return Source(recording, current_hash(store, recording))
     except ReidError as error:
         return Source(recording, problem=str(error))
 

@@ -83,6 +83,7 @@ def write_json(results: Results, path: Path) -> None:
                 "height": recording.height,
                 "dropped": recording.dropped,
                 "notes": recording.notes,
+                "sha256": recording.sha256,
             }
             for recording in results.recordings
         ],

@@ -14,5 +14,5 @@ def ramp(count):
 
 def read(source, **settings):
     recording = source if isinstance(source, Recording) else Recording("a", source, source.name, 0, "", **settings)
-    reader = open_reader(recording, Analysis(), threading.Event())
+    reader = open_reader(recording, Analysis(), threading.Event(), hashing=True)
     return list(reader), reader.coverage
