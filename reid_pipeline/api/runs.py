@@ -3,6 +3,7 @@
 import logging
 import shutil
 import threading
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
@@ -12,7 +13,7 @@ from reid_pipeline.config.settings import Site
 from reid_pipeline.core.errors import ReidError
 from reid_pipeline.gallery.results import Results, read_results
 from reid_pipeline.gallery.retention import expire
-from reid_pipeline.gallery.store import Store, open_store
+from reid_pipeline.gallery.store import BusyStoreError, Store, open_store
 from reid_pipeline.pipeline.output_folder import OutputFolder
 from reid_pipeline.reports.current import keep_to_retention, open_run, write_own_report
 from reid_pipeline.reports.export import REPORT, Format, export_store
@@ -92,11 +93,11 @@ def demo(*, out: PathLike | None = None, progress: bool = False, **analysis: Any
     return finished
 
 
-def link(run: PathLike, *, cameras: PathLike | None = None) -> Run:
+def link(run: PathLike, *, cameras: PathLike | None = None, afresh: bool = False) -> Run:
     """Link a run's tracklets again, without video, and rewrite its report.
 
     `cameras` is a cameras file, of which everything that needs no video is applied first. `Run.not_applied` names the
-    rest.
+    rest. With nothing new, people stay as they are unless `afresh` is set.
     """
     from reid_pipeline.gallery.kept_people import release_people
     from reid_pipeline.gallery.relinking import link_gallery
@@ -110,7 +111,7 @@ def link(run: PathLike, *, cameras: PathLike | None = None) -> Run:
             not_applied = apply_site(store, *load_site(None, cameras))
         expire(store)
         release_people(store)
-        link_gallery(store)
+        link_gallery(store, afresh=afresh)
         linked = Run(store.folder, _report(store), not_applied=tuple(not_applied))
     for message in not_applied:
         log.warning("%s", message)
@@ -135,11 +136,14 @@ def erase(
 ) -> "Erased":
     """Remove a person, a camera, or what was seen before a time, for good. Given together, they narrow each other."""
     from reid_pipeline.gallery.erasing import erase_matching
+    from reid_pipeline.search.index import refresh_index
 
     folder = _path(run)
     keep_to_retention(folder)
     erased = erase_matching(folder, person, camera, before)
     write_own_report(folder)
+    with suppress(BusyStoreError), open_store(folder, write=True) as store:  # A run refreshes it when it ends.
+        refresh_index(store)
     return erased
 
 

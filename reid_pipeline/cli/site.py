@@ -117,10 +117,13 @@ def link(
             "`ground_points`. Settings that need video are named, with the command to run.",
         ),
     ] = None,
+    afresh: Annotated[
+        bool, Option("--afresh", help="Link again although nothing is new, learning from the decisions.")
+    ] = False,
 ) -> None:
     """Link a run's tracklets again, without video."""
     started = time.monotonic()
-    linked = reid_pipeline.link(run, cameras=cameras)
+    linked = reid_pipeline.link(run, cameras=cameras, afresh=afresh)
     summarise(linked, started)
     if linked.not_applied:
         raise typer.Exit(EXIT_PARTIAL)

@@ -1,18 +1,19 @@
 """Remember where and when something was erased."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
 import numpy as np
-from sqlalchemy import delete, exists, insert, select, update
+from sqlalchemy import delete, exists, func, insert, select, update
 from sqlalchemy.dialects.sqlite import insert as upsert
 
 from reid_pipeline.core.box_paths import BoxPaths
 from reid_pipeline.core.gaps import Gap, GapCause
 from reid_pipeline.core.records import SEAM_S, STEP
 from reid_pipeline.gallery import schema
+from reid_pipeline.gallery.database import among
 from reid_pipeline.gallery.recording_tables import earlier_parts, erased_paths, erased_times
 from reid_pipeline.gallery.recordings import (
     OPENING,
@@ -86,15 +87,23 @@ def extend_path(store: Store, recording: int, key: int, steps: np.ndarray) -> No
     store.db.execute(update(erased_paths).where(own).values(steps=_places_only([steps[before], known, steps[after]])))
 
 
-def remember_until(store: Store, recording: int, until_s: float) -> None:
-    """Everything before this offset is erased, so paths that end before it need not be kept."""
-    _set_until(store, recording, max(until_s, _erased_times(store, recording)[0]))
-    for row in store.db.execute(select(erased_paths).where(erased_paths.c.recording == recording)).all():
-        if np.frombuffer(row.steps, STEP)["offset_s"][-1] < until_s:
-            store.db.execute(delete(erased_paths).where(erased_paths.c.id == row.id))
-    expired = (earlier_parts.c.recording == recording) & (earlier_parts.c.until_s <= until_s)
-    store.db.execute(delete(earlier_parts).where(expired))
-    show_erased_gap(store, recording)
+def remember_until(store: Store, until_s: Mapping[int, float]) -> None:
+    """Everything before each recording's offset is erased, so paths that end before it need not be kept."""
+    if not until_s:
+        return
+    times, recordings = erased_times.c, schema.recordings.c
+    shown = select(times.recording).join(schema.recordings).where(times.until_s >= recordings.duration_s)
+    shown_whole = set(store.db.scalars(shown))
+    new = upsert(erased_times)
+    later = new.on_conflict_do_update(["recording"], set_={"until_s": func.max(times.until_s, new.excluded.until_s)})
+    store.db.execute(later, [{"recording": key, "until_s": end_s} for key, end_s in until_s.items()])
+    paths = store.db.execute(select(erased_paths).where(among(erased_paths.c.recording, until_s)))
+    ended = [row.id for row in paths if np.frombuffer(row.steps, STEP)["offset_s"][-1] < until_s[row.recording]]
+    store.db.execute(delete(erased_paths).where(among(erased_paths.c.id, ended)))
+    covered = exists().where(times.recording == earlier_parts.c.recording, times.until_s >= earlier_parts.c.until_s)
+    store.db.execute(delete(earlier_parts).where(covered))
+    for recording in until_s.keys() - shown_whole:
+        show_erased_gap(store, recording)
 
 
 def show_erased_gap(store: Store, recording: int) -> None:
@@ -103,7 +112,7 @@ def show_erased_gap(store: Store, recording: int) -> None:
         return
     row = read_row(store, recording)
     if until_s == math.inf and row.finished:
-        _set_until(store, recording, row.duration_s)
+        store.db.execute(update(erased_times).where(erased_times.c.recording == row.id).values(until_s=row.duration_s))
     if end_s := min(until_s, row.duration_s):
         later_gaps = gaps_within(read_gaps(store, recording), end_s, math.inf)
         store.set_gaps(recording, [Gap(0.0, end_s, GapCause.ERASED), *later_gaps])
@@ -130,11 +139,6 @@ def _places_only(parts: list[np.ndarray]) -> bytes:
 def _erased_times(store: Store, recording: int) -> tuple[float, float]:
     row = store.db.execute(select(erased_times).where(erased_times.c.recording == recording)).first()
     return (row.until_s, row.unplaced_until_s) if row else (0.0, 0.0)
-
-
-def _set_until(store: Store, recording: int, until_s: float) -> None:
-    new = upsert(erased_times).values(recording=recording, until_s=until_s)
-    store.db.execute(new.on_conflict_do_update(["recording"], set_={"until_s": until_s}))
 
 
 def _neighbours(store: Store, row: RecordingRow) -> dict[int, float]:

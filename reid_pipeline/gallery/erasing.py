@@ -80,8 +80,7 @@ def erase_until(store: Store, until_s: Mapping[int, float]) -> int:
     """Erase each of these recordings up to that offset, and give the number of tracklets that this reached."""
     seen = read_observations(store, ids=tracklets_in(store, until_s))
     limits_s = np.array([until_s[each.id] for each in seen.recordings])[seen.recording]
-    for recording, end_s in until_s.items():
-        remember_until(store, recording, end_s)
+    remember_until(store, until_s)
     return _remove(store, seen, limits_s, [(recording, -math.inf, end_s) for recording, end_s in until_s.items()])
 
 

@@ -40,11 +40,13 @@ def _settings(reading: str) -> dict[str, Any]:
 
 
 def _note_erased_times(db: Connection, entries: list[dict[str, Any]]) -> None:
-    erased_gaps = "SELECT recording, max(duration_s) FROM gaps WHERE cause = 'skipped on request: erased' GROUP BY 1"
-    until_s: dict[int, float] = dict(db.exec_driver_sql(erased_gaps).tuples().all())
+    erased_gaps = (
+        "SELECT recording, max(ifnull(duration_s, 0)) FROM gaps WHERE cause = 'skipped on request: erased' GROUP BY 1"
+    )
+    until_s: dict[int, float] = dict(db.exec_driver_sql(erased_gaps).all())
     unplaced_s: dict[int, float] = {}
     if any(each["action"] == "erase" and each.get("person") and each.get("tracklets") for each in entries):
-        unplaced_s = dict(db.exec_driver_sql("SELECT id, duration_s FROM recordings").tuples().all())
+        unplaced_s = dict(db.exec_driver_sql("SELECT id, duration_s FROM recordings").all())
         for key, last in db.exec_driver_sql(f"SELECT recording, substr(steps, -{STEP.itemsize}) FROM tracklets"):
             unplaced_s[key] = max(unplaced_s[key], float(np.frombuffer(last, STEP)["offset_s"][0]))
     if rows := [

@@ -53,12 +53,11 @@ def publishing(run_folder: Path, cameras: Collection[str]) -> Iterator[Publish]:
 
 def remove_abandoned_pictures(store: Store) -> None:
     """After a power cut, or the end of a whole container."""
-    if (folder := store.folder / FOLDER).is_dir():
+    if any((store.folder / FOLDER).glob("*")):
         with suppress(Timeout, OSError), FileLock(store.folder / _LOCK, timeout=0):
             for camera in store.site.cameras:
                 for path in _files_of(store.folder, camera.id) if camera.is_live else ():
                     path.unlink(missing_ok=True)
-            folder.rmdir()
 
 
 def _files_of(run_folder: Path, camera: str) -> tuple[Path, Path]:

@@ -42,16 +42,15 @@ def apply_retention(folder: Path) -> bool:
 
 
 def expire(store: Store) -> None:
-    """It commits. What another command holds up is left for the next call, so that a live run never waits for long."""
+    """It commits if anything is due. What another command holds up is left for the next call."""
     if until_s := _expired(store):
         count = erase_until(store, until_s)
         store.commit()
         audit.record_if_possible(store.folder, "expire", tracklets=count)
     _remove_abandoned_files(store)
-    unfinished = has_leftovers(store)
-    store.commit()
-    if not unfinished:
+    if not has_leftovers(store):
         return
+    store.commit()
     try:
         with suppress(BusyIndexError), index_lock(store.folder, patient=False):
             removed, kept = clear_files(store)

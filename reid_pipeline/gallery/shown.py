@@ -48,7 +48,7 @@ class Shown:
 
         def meets(other: Shown) -> bool:
             return any(firsts[lasts.searchsorted(first)] <= last for first, last in other.tracklets) or any(
-                from_s < b and a <= until_s for key, a, b in other.footage for from_s, until_s in stretches.get(key, ())
+                from_s < b and a < until_s for key, a, b in other.footage for from_s, until_s in stretches.get(key, ())
             )
 
         return meets

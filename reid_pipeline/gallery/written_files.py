@@ -46,7 +46,7 @@ def writing(store: Store, target: Path, shows: Shown) -> Iterator[Draft]:
     place = target.parent.resolve() / target.name
     place = place.relative_to(folder) if place.is_relative_to(folder) else place
     with ExitStack() as until_in_place, appearing_whole(target) as path:
-        until_in_place.enter_context(_noted_as_draft(folder, path.parent.resolve()))
+        until_in_place.enter_context(noted_as_draft(folder, path))
         yield (draft := Draft(path))
         files = [
             WrittenFile(str(place / each.relative_to(path)), each.stat().st_size, file_sha256(each), own)
@@ -101,21 +101,29 @@ def remove_unknown_drafts(folder: Path) -> None:
     remove_abandoned_drafts(folder)
     with _lock(folder):
         for path in list(folder.rglob(".partial-*")):
-            if _SCRATCH.fullmatch(path.name) and not (folder / DRAFTS / f"{path.name}.draft").exists():
+            if _SCRATCH.fullmatch(path.name) and not _note_of(folder, path).exists():
                 delete_path(path)
 
 
 @contextmanager
-def _noted_as_draft(folder: Path, scratch: Path) -> Iterator[None]:
-    """The system releases the lock when this process ends, however it ends."""
+def noted_as_draft(folder: Path, draft: Path) -> Iterator[None]:
+    """For a draft of `appearing_whole`. The system releases the lock when this process ends, however it ends."""
+    if is_read_only(folder):
+        yield
+        return
+    scratch = draft.parent.resolve()
     (folder / DRAFTS).mkdir(parents=True, exist_ok=True)
-    note = folder / DRAFTS / f"{scratch.name}.draft"
+    note = _note_of(folder, scratch)
     try:
         with FileLock(note.with_suffix(".lock")):
             note.write_bytes(os.fsencode(scratch))
             yield
     finally:
         _drop_note(note)
+
+
+def _note_of(folder: Path, scratch: Path) -> Path:
+    return folder / DRAFTS / f"{scratch.name.removeprefix('.partial-')}.draft"
 
 
 def _drop_note(note: Path) -> None:

@@ -60,8 +60,8 @@ def observed_site(site: Site, output: OutputFolder, controls: Controls) -> Itera
         _networks(site, output, controls.ray, live=bool(addresses)) as (detector, embedder, models, cluster),
         output.open(site, models, embedder.record.device, controls.progress) as store,
     ):
-        expire(store)
         intake = Intake(store, found)
+        expire(store)
         store.commit()
         recordings = list(intake.unfinished)
         with ExitStack() as stack, ExitStack() as drained:

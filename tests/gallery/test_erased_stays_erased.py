@@ -270,3 +270,12 @@ def test_a_box_keeps_its_pixels_under_other_settings(old_turn, new_turn, left, s
     )
     [step] = reframed(np.array([(1, 2.0, view(old, old_turn), 1)], STEP), old, old_turn, new, new_turn)
     assert step["box"].tolist() == view(new, new_turn) and step["offset_s"] == pytest.approx(6)
+
+
+@pytest.mark.slow
+def test_a_stay_in_a_zone_that_was_ignored_from_the_start_is_erased_too(tmp_path, run):
+    write_video(tmp_path / "door/a.mp4", walk([(0, 1, 0.4), (0, 0, 6), (1, 1, 6)], 11))
+    upper_lane = [[0, 0], [320, 0], [320, 80], [0, 80]]
+    assert seconds_seen(analyse(tmp_path, ignore=[upper_lane])) == [3.8, 3.8]
+    assert reid_pipeline.erase(run, person=1).tracklets == 2
+    assert len(analyse(tmp_path).people) == 1 and stored_outfits(run) == {1}

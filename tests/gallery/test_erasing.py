@@ -11,6 +11,7 @@ from reid_pipeline.gallery import audit, decisions, schema
 from reid_pipeline.gallery.crops import read_crops
 from reid_pipeline.gallery.results import read_results
 from reid_pipeline.gallery.store import open_store
+from tests.gallery.made_up import WIDTH, MadeUp
 
 
 @pytest.fixture
@@ -108,3 +109,32 @@ def test_added_footage_does_not_lift_retention(run, cameras, two_cameras, tmp_pa
     reid_pipeline.run(cameras=tmp_path / "more.yaml", out=run, add=True)
     with open_store(run) as store:
         assert store.site.retention.days == 2
+
+
+def test_the_rest_of_a_cut_tracklet_that_has_no_crop_joins_the_next_of_its_track(tmp_path):
+    site, look = MadeUp(tmp_path / "run"), np.ones(WIDTH) / WIDTH**0.5
+    for start_s in (0, 20):  # Each has crops only at its start.
+        site.see("a", "waiting", look, start_s, seconds=20, feet=lambda t: (100 + 10 * t, 300 + 0 * t))
+    site.tracklets["a"][1].follows = 0
+    site.link()
+    reid_pipeline.export(site.folder, "case", person=1)
+    assert len(reid_pipeline.erase(site.folder, before="2026-01-05 09:00:01Z").removed_files) == 1
+    with open_store(site.folder) as store:
+        [sighting] = read_results(store).person(1).sightings
+    assert (sighting.offset_s, len(sighting.steps)) == (1, 195)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("zones", ["door", "door hall"], ids=["partly", "wholly"])
+def test_a_person_in_an_ignore_zone_does_not_come_back_when_the_zone_goes(run, cameras, zones):
+    with open_store(run, decide=True) as store:
+        decisions.name(store, 1, "Zoe Quux")
+    plain = text = cameras.read_text()
+    for camera in zones.split():
+        text = text.replace(f"id: {camera},", f"id: {camera}, ignore: [[[0, 0], [320, 0], [320, 160], [0, 160]]],")
+    cameras.write_text(text)
+    reid_pipeline.link(run, cameras=cameras)
+    assert reid_pipeline.erase(run, person="Zoe Quux").tracklets == 2
+    cameras.write_text(plain)
+    people = reid_pipeline.link(run, cameras=cameras).results.people
+    assert [(person.id, person.name) for person in people] == [(2, None), (3, None)]

@@ -15,10 +15,14 @@ import itertools, os, signal
 from sqlalchemy import Engine, event
 writes = itertools.count(1)
 def count(connection, cursor, statement, *_):
-    if not statement.startswith(("SELECT", "BEGIN")) and next(writes) == {}:
+    if any(words in statement for words in {kinds}) and next(writes) == {number}:
         os.kill(os.getpid(), signal.SIGKILL)
 event.listen(Engine, "after_cursor_execute", count)
 """
+
+
+def dying_at(number, kinds=("INSERT", "UPDATE", "DELETE")):
+    return DIE_AT.format(number=number, kinds=kinds)
 
 
 @pytest.fixture(scope="module")
@@ -42,10 +46,20 @@ def start(site, out, prelude="", **options):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("writes", [[5], [45, 30], [70, 25, 25], [125], [150, 8]], ids=str)
-def test_a_killed_run_resumes_to_the_same_result(stand_ins, site, tmp_path, writes):
+@pytest.mark.parametrize(
+    "deaths",
+    [
+        [dying_at(3, ("CREATE",))],
+        [dying_at(20), dying_at(45)],
+        [dying_at(1, ("stored_at=?",)), dying_at(2, ("INSERT INTO pictures",)), dying_at(60)],
+        [dying_at(4, ("INSERT INTO tracklets",))],
+        [dying_at(1, ("INTO members", "INTO people")), dying_at(8)],
+    ],
+    ids=["creating", "planning", "finishing", "storing", "linking"],
+)
+def test_a_killed_run_resumes_to_the_same_result(stand_ins, site, tmp_path, deaths):
     reid_pipeline.run(site, out=tmp_path / "whole")
-    statuses = [start(site, tmp_path / "broken", DIE_AT.format(each)).returncode for each in writes]
+    statuses = [start(site, tmp_path / "broken", each).returncode for each in deaths]
     assert statuses[0] == -signal.SIGKILL
     reid_pipeline.run(site, out=tmp_path / "broken")
     assert outcome(tmp_path / "broken") == outcome(tmp_path / "whole")
@@ -53,7 +67,7 @@ def test_a_killed_run_resumes_to_the_same_result(stand_ins, site, tmp_path, writ
 
 @pytest.mark.slow
 def test_finished_recordings_are_not_read_again_and_the_rest_are_gaps(stand_ins, site, tmp_path):
-    start(site, tmp_path / "run", DIE_AT.format(110))
+    start(site, tmp_path / "run", dying_at(5, ("INSERT INTO tracklets",)))
     missing = {gap.recording for gap in reid_pipeline.link(tmp_path / "run").results.gaps}
     assert 0 < len(missing) < 6
     reid_pipeline.run(site, out=tmp_path / "run")

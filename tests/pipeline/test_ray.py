@@ -1,5 +1,6 @@
 """Runs on a real cluster of two nodes. The tests share it, and the last one kills a node."""
 
+import hashlib
 import json
 import os
 import signal
@@ -18,6 +19,7 @@ import pytest
 
 import reid_pipeline
 from tests import staging
+from tests.gallery.erasing_scenes import PAIR, analyse, results_of, stored_outfits
 from tests.live.rtsp_server import wait_for
 from tests.live.test_live import events, mjpeg_url, write_cameras  # noqa: F401
 from tests.pipeline.ray_nodes import Node, sealed_environment, start_head
@@ -95,6 +97,20 @@ def test_another_version_on_the_nodes_is_refused(cluster, site, tmp_path):
     with driver(cluster, site, "--out", tmp_path / "run", prelude=prelude) as process:
         status, errors = ending(process)
     assert status == 1 and "another version" in errors.splitlines()[-1] and not (tmp_path / "run").exists()
+
+
+def test_workers_take_hashes_and_bring_no_erased_person_back(cluster, stand_ins, tmp_path):
+    video = write_video(tmp_path / "door/a.ts", PAIR)
+    whole = video.read_bytes()
+    video.write_bytes(whole[: len(whole) // 2])
+    analyse(tmp_path)
+    reid_pipeline.erase(tmp_path / "run", person=1)
+    video.write_bytes(whole)
+    cameras = write_cameras(tmp_path, {"id": "door", "source": "door", "aspect": 1.5})
+    with driver(cluster, "--cameras", cameras, "--out", tmp_path / "run") as process:
+        status, errors = ending(process)
+    assert status == 0 and stored_outfits(tmp_path / "run") == {1}, errors
+    assert results_of(tmp_path / "run").recordings[0].sha256 == hashlib.sha256(whole).hexdigest()
 
 
 def test_a_camera_outlives_its_worker_with_a_gap_and_no_logged_password(cluster, mjpeg_url, tmp_path):  # noqa: F811

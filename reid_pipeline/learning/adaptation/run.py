@@ -15,6 +15,7 @@ from reid_pipeline.core.pairs import best_of_each
 from reid_pipeline.core.records import Floats, Pixels
 from reid_pipeline.gallery import audit
 from reid_pipeline.gallery.store import open_store
+from reid_pipeline.gallery.written_files import noted_as_draft
 from reid_pipeline.learning.adaptation.check import Candidate, Comparison, compare, hold_out, linked_cameras
 from reid_pipeline.learning.adaptation.damping import fit_damping, fold_damping
 from reid_pipeline.learning.adaptation.site_sample import SiteSample
@@ -81,8 +82,8 @@ def adapt(
     if not LEAST_MINUTES <= minutes <= MOST_MINUTES:
         raise ReidError(f"minutes should be from {LEAST_MINUTES} to {MOST_MINUTES}, not {minutes:g}")
     until_s, folder = time.monotonic() + 60 * minutes, Path(run).expanduser()
-    with new_file(Path(to).expanduser(), (".safetensors",), overwrite) as draft:
-        keep_to_retention(folder)
+    keep_to_retention(folder)
+    with new_file(Path(to).expanduser(), (".safetensors",), overwrite) as draft, noted_as_draft(folder, draft):
         follow_bundled_weights(folder, embedder, device, progress)
         with open_store(folder) as store:
             sample = SiteSample.read(

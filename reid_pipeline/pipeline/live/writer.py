@@ -92,6 +92,7 @@ class LiveWriter:
         if now_s >= self._expire_at_s:
             self._expire_at_s = now_s + EXPIRE_EVERY_S
             expire(self._store)
+            self._store.commit()
         if self._linking is None and self._unlinked and now_s >= self._link_at_s:
             # One thread, as the cameras need the rest.
             link = partial(_link_latest, self._store.folder)
