@@ -10,7 +10,7 @@ from reid_pipeline.gallery import schema
 from reid_pipeline.gallery.kinds import SAME
 from reid_pipeline.gallery.people.components import Components
 from reid_pipeline.gallery.people.history import is_about, read_decisions, seen_at_once
-from reid_pipeline.gallery.rulings import ruled_apart
+from reid_pipeline.gallery.rulings import people_who_gained, ruled_apart
 from reid_pipeline.gallery.store import Store, among
 
 _links, _sightings = schema.links.c, schema.sightings.c
@@ -52,9 +52,7 @@ def possibly_linked_people(store: Store, person: int) -> set[int]:
 def _seen_together(store: Store, person_of: Mapping[int, int], possible: list[ShownLink]) -> set[frozenset[int]]:
     """The pairs of people whose possible link has become impossible, since one of them has gained sightings."""
     pairs = [{person_of[link.first], person_of[link.second]} for link in possible]
-    has_gained = _sightings.proposed.is_distinct_from(_sightings.person)
-    gainers = select(_sightings.person).where(among(_sightings.person, set().union(*pairs)), has_gained)
-    gained = set(store.db.scalars(gainers))
+    gained = people_who_gained(store, set().union(*pairs))
     doubted = {person for pair in pairs if pair & gained for person in pair}
     together = seen_at_once(store.db, [key for key, person in person_of.items() if person in doubted])
     return {frozenset((person_of[a], person_of[b])) for a, b in together if person_of[a] != person_of[b]}

@@ -10,10 +10,8 @@ from reid_pipeline.core.pairs import distinct, keys_of, rows_of
 from reid_pipeline.core.together import seen_together
 from reid_pipeline.gallery import schema
 from reid_pipeline.gallery.observations import read_observations
-from reid_pipeline.gallery.people.history import held_sightings
-from reid_pipeline.gallery.people.settling import people_of_sightings
 from reid_pipeline.gallery.relinking import form_opinion
-from reid_pipeline.gallery.rulings import people_of, ruled_apart
+from reid_pipeline.gallery.rulings import people_of, people_who_gained, ruled_apart
 from reid_pipeline.gallery.store import Store
 from reid_pipeline.linking.site_knowledge import SiteKnowledge
 from reid_pipeline.linking.timelines import Timelines
@@ -40,6 +38,9 @@ def read_questions(
     links, one, other = schema.links.c, schema.sightings.alias(), schema.sightings.alias()
     ends = schema.links.join(one, one.c.id == links.first).join(other, other.c.id == links.second)
     rows = select(one.c.anchor, other.c.anchor, links.score, links.reasons).select_from(ends).where(~links.confident)
+    if person is not None:
+        own = select(schema.sightings.c.id).where(schema.sightings.c.person == person)
+        rows = rows.where(links.first.in_(own) | links.second.in_(own))
     stored = store.db.execute(rows)
     possible, further = _by_people(store, map(Question._make, stored)), _by_people(store, long_shots)
     ruled = ruled_apart(store)
@@ -48,7 +49,7 @@ def read_questions(
         pair: each for pair, each in (possible | further).items() if pair not in ruled and person in {None, *pair}
     }
     # The linker has checked its own links, but not against people as decisions have made them.
-    joined = set(people_of_sightings(store.db, held_sightings(store.db)).values())
+    joined = people_who_gained(store, {key for pair in questions for key in pair})
     impossible = _never_one(store, {key for pair in questions if pair & joined or pair not in possible for key in pair})
     return {pair: each for pair, each in questions.items() if pair not in impossible}
 

@@ -43,6 +43,12 @@ def confirmed_people(store: Store) -> set[int]:
     return set(filter(None, store.db.scalars(select(_members.person).where(_members.sighting.in_(_confirmed())))))
 
 
+def people_who_gained(store: Store, people: Collection[int]) -> set[int]:
+    """Those among these who have sightings that the linker first took for someone else, or added later."""
+    has_gained = _sightings.proposed.is_distinct_from(_sightings.person)
+    return set(store.db.scalars(select(_sightings.person).where(among(_sightings.person, people), has_gained)))
+
+
 def names(store: Store, people: Collection[int] | None = None, also_ignored: bool = False) -> dict[int, list[str]]:
     """Of everyone who has a name, or of these people. The latest name comes last."""
     table = schema.people.c

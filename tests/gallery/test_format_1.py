@@ -92,6 +92,16 @@ def test_its_merges_and_splits_can_be_taken_back(old):
     assert decisions.name(old, 2, "Cy").id == 8
 
 
+def test_a_rejection_that_parted_one_person_can_be_taken_back(tmp_path):
+    as_rejection = """
+        UPDATE decisions SET kind = 'reject', text = 'sightings 2.1 and 2.2 are different people' WHERE id = 3;
+        UPDATE decision_pins SET side = 1 - side WHERE decision = 3;"""
+    old = restored(tmp_path / "run", DUMPS[0], as_rejection)
+    assert people(old) == STORED
+    decisions.undo(old, 3)
+    assert people(old)[1] == (2, None, [], ["2.1 door", "5.1 hall", "2.2 yard"])
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(("dump", "embedder"), [(DUMPS[0], ColourEmbedder), (DUMPS[1], Updated)])
 def test_it_can_be_searched_and_added_to(dump, embedder, stand_ins, tmp_path, monkeypatch):
@@ -113,6 +123,14 @@ def test_people_that_were_kept_after_an_update_stay_kept(tmp_path):
     assert people(old) == unnamed
     reid_pipeline.link(old)
     assert people(old) != unnamed
+
+
+def test_glimpses_and_stills_keep_their_ids(tmp_path):
+    changes = "UPDATE members SET glimpse = iif(person = 2, -4, 2), person = NULL WHERE person IN (2, 5);"
+    with open_store(restored(tmp_path / "run", DUMPS[0], f"DELETE FROM decision_pins; {changes}")) as store:
+        results = read_results(store)
+    assert [each.id for each in results.glimpses] == ["glimpse 1"]
+    assert [[each.id for each in still.sightings] for still in results.stills] == [["still 1.1", "still 1.2"]]
 
 
 def test_someone_in_a_zone_to_ignore_keeps_their_id_and_name(tmp_path):

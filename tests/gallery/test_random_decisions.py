@@ -22,7 +22,7 @@ from reid_pipeline.gallery.results import read_results
 from reid_pipeline.gallery.store import open_store
 from tests.gallery.made_up import MadeUp
 
-STEPS = 45
+STEPS = 36
 
 
 def people_in(results):

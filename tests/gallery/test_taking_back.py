@@ -224,6 +224,21 @@ def test_someone_keeps_id_and_name_through_a_zone_to_ignore_and_can_be_erased_in
     assert [(each.id, each.name) for each in with_zones([]).people] == [(1, None), (3, None), (4, None)]
 
 
+def test_erasing_someone_takes_what_a_zone_has_always_hidden_of_them(tmp_path):
+    site = MadeUp(tmp_path)
+    site.crowd("ab", 6)
+    assert site.link(b={"ignore": [[[0, 0], [640, 0], [640, 480], [0, 480]]]}).person(2).cameras == ["a"]
+    assert reid_pipeline.erase(tmp_path, person=2).tracklets == 2
+
+
+def test_a_sighting_that_erasing_cuts_keeps_its_id_and_gives_the_linker_nothing_new(run):
+    with open_store(run, write=True) as store:
+        store.db.exec_driver_sql("UPDATE crops SET offset_s = offset_s + 3")
+    before = everything(run)
+    assert reid_pipeline.erase(run, before="2026-01-05 09:00:02+00:00").tracklets == 1
+    assert reid_pipeline.link(run).results.person(1).sightings[0].offset_s == 2 and everything(run) == before
+
+
 def test_the_report_says_when_it_was_written(run):
     assert re.search(r"Written 2\d{3}-\d\d-\d\d \d\d:\d\d", reid_pipeline.link(run).report.read_text("utf-8"))
 

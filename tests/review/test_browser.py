@@ -11,6 +11,7 @@ import pytest
 
 import reid_pipeline
 from reid_pipeline.reports.tables import file_stem
+from tests.gallery.made_up import stored_as
 from tests.review.sites import CAMERAS, add_live_cameras, photo, strangers
 from tests.staging import walk, write_video
 
@@ -130,6 +131,76 @@ def test_split_merge_and_a_refusal_by_keyboard(page, client):
     page.goto(f"{client.base_url}compare?person=1&other=2")
     page.keyboard.press("y")
     expect(page.get_by_role("status")).to_contain_text("at once")
+
+
+@pytest.fixture
+def chain(serve, tmp_path):
+    """Person 1 has four sightings, of which 1.3 is linked only to 1.2. Persons 2 and 3 have one each."""
+    stays = [("a", 0, 6), ("b", 10), ("c", 20), ("a", 30), ("a", 40), ("b", 50)]
+    return serve(stored_as(tmp_path, stays, [(0, 1), (1, 2), (0, 3)]))
+
+
+def click(page, target):
+    with page.expect_event("load"):
+        target.click()
+
+
+@pytest.mark.slow
+def test_someone_else_renumbers_nothing_and_says_who_left_too(page, chain):
+    page.goto(f"{chain.base_url}people/1")
+    page.keyboard.press("j")
+    press(page, "n")
+    expect(page.get_by_role("status")).to_contain_text("1.2 is not person 1. Linked only through it, 1.3 left too")
+    expect(page.locator("[data-card]")).to_contain_text(["sighting 1.4"])
+    press(page, "u")
+    expect(page.locator("[data-card]")).to_contain_text(["sighting 1.2", "sighting 1.3", "sighting 1.4"])
+
+
+@pytest.mark.slow
+def test_confirm_all_is_one_step_and_confirmations_show_from_any_reference(page, chain):
+    page.goto(f"{chain.base_url}people/1")
+    press(page, "a")
+    expect(page.get_by_text("3 of 3 confirmed")).to_be_visible()
+    click(page, page.get_by_role("button", name="Undo"))
+    expect(page.get_by_text("proposed by the machine")).to_have_count(3)
+    click(page, page.get_by_role("button", name="Same").first)
+    click(page, page.get_by_role("link", name="Use as reference").last)
+    expect(page.locator("[data-card] .badge")).to_have_text(
+        [*["confirmed by an analyst"] * 2, "proposed by the machine"]
+    )
+    expect(page.get_by_text("0 of 3 confirmed with this one")).to_be_visible()
+
+
+@pytest.mark.slow
+def test_any_decision_is_taken_back_from_its_card(page, chain):
+    for person, name in ((2, "Ann"), (3, "Bo")):
+        chain.post("api/name", json={"person": person, "name": name})
+    chain.post("api/merge", json={"person": 2, "other": 3})
+    page.goto(f"{chain.base_url}people/2")
+    expect(page.locator("h1")).to_contain_text("Ann / Bo")
+    press(page, "5")
+    merged = page.locator("[data-card]").first
+    expect(merged.locator("img").first).to_be_visible()
+    expect(merged).to_contain_text("a · 2026-01-05 09:00:40")
+    click(page, page.get_by_role("button", name="Take back").last)
+    expect(page.locator("[data-card]")).to_contain_text(["are one person", "Bo"])
+    page.keyboard.type("jj")
+    press(page, "u")
+    expect(page.locator("[data-card]")).to_contain_text(["are one person"])
+    assert chain.get("api/people/3").json()["names"] == []
+
+
+@pytest.mark.slow
+def test_undo_in_a_second_tab_takes_back_the_decision_that_it_names(page, chain):
+    chain.post("api/name", json={"person": 2, "name": "Ann"})
+    tabs = page, page.context.new_page()
+    for tab in tabs:
+        tab.goto(str(chain.base_url))
+    chain.post("api/name", json={"person": 3, "name": "Bo"})
+    press(tabs[0], "u")
+    tabs[1].get_by_role("button", name="Undo").click()
+    expect(tabs[1].get_by_role("status")).to_contain_text("taken back already")
+    assert [each["name"] for each in chain.get("api/decisions").json()["decisions"]] == ["Bo"]
 
 
 @pytest.mark.slow

@@ -50,7 +50,7 @@ def carry_people_over(db: Connection) -> None:
     done = set[int]()
     for sighting in old.write_decisions():
         if sighting not in done:
-            history = read_history(db, [sighting])
+            history = _history_with_those_parted(db, sighting, old.partings)
             done |= history.proposed.keys()
             _take_decisions_out_of_opinion(db, history, old.partings)
     settle(db, done)
@@ -210,6 +210,15 @@ class _Format1:
     @staticmethod
     def _person_in(text: str) -> int | None:
         return int(found[1]) if (found := re.search(r"person (\d+)", text)) else None
+
+
+def _history_with_those_parted(db: Connection, sighting: int, partings: set[int]) -> History:
+    sightings = {sighting}
+    while True:
+        history = read_history(db, sightings)
+        sightings |= {end for each in history.decisions if each.id in partings for end in each.pairs[0]}
+        if sightings <= history.proposed.keys():
+            return history
 
 
 def _take_decisions_out_of_opinion(db: Connection, stored: History, partings: set[int]) -> None:
