@@ -21,7 +21,7 @@ from reid_pipeline.gallery.adopting import adopt
 from reid_pipeline.gallery.kinds import MemberKind
 from reid_pipeline.gallery.observations import read_observations, read_views
 from reid_pipeline.gallery.people.opinion import Opinion, ProposedLink
-from reid_pipeline.gallery.rulings import people_of
+from reid_pipeline.gallery.person_lookup import people_of
 from reid_pipeline.gallery.store import Store, open_store
 
 CAMERAS, RANK, HOUR_S, CHUNK = 40, 384, 3600, 5000

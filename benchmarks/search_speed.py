@@ -23,7 +23,7 @@ from reid_pipeline.core.records import Floats, Ints
 from reid_pipeline.gallery import schema
 from reid_pipeline.gallery.index_files import FOLDER, delete_index
 from reid_pipeline.gallery.observations import read_views
-from reid_pipeline.gallery.rulings import people_of
+from reid_pipeline.gallery.person_lookup import people_of
 from reid_pipeline.gallery.store import DATABASE, open_store
 from reid_pipeline.reid.datasets.samples import images_in
 from reid_pipeline.reid.embedder import Embedder

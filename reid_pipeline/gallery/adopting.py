@@ -27,7 +27,7 @@ from reid_pipeline.gallery.people.settling import (
     without_tracklets,
 )
 from reid_pipeline.gallery.people.stays import new_labels, stays_of_person
-from reid_pipeline.gallery.rulings import confirmed_sightings, ruled_apart
+from reid_pipeline.gallery.person_lookup import confirmed_sightings, ruled_apart
 from reid_pipeline.gallery.store import Store, among
 
 LIKELIEST_POSSIBLE = 0.89

@@ -21,9 +21,9 @@ from reid_pipeline.gallery.people.components import Components
 from reid_pipeline.gallery.people.history import is_about, read_decisions, read_history, seen_at_once
 from reid_pipeline.gallery.people.replay import StoredDecision
 from reid_pipeline.gallery.people.settling import people_of_sightings, replayed, settle, settle_after_taking_back
+from reid_pipeline.gallery.person_lookup import ruled_apart
 from reid_pipeline.gallery.results import Sighting, resolve_person
 from reid_pipeline.gallery.retention import apply_retention
-from reid_pipeline.gallery.rulings import ruled_apart
 from reid_pipeline.gallery.sightings import FoundSighting, find_sighting, labels_of, sightings_of
 from reid_pipeline.gallery.store import Store, among, open_store
 

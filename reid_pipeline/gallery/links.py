@@ -10,7 +10,7 @@ from reid_pipeline.gallery import schema
 from reid_pipeline.gallery.kinds import SAME
 from reid_pipeline.gallery.people.components import Components
 from reid_pipeline.gallery.people.history import is_about, read_decisions, seen_at_once
-from reid_pipeline.gallery.rulings import people_who_gained, ruled_apart
+from reid_pipeline.gallery.person_lookup import people_who_gained, ruled_apart
 from reid_pipeline.gallery.store import Store, among
 
 _links, _sightings = schema.links.c, schema.sightings.c

@@ -10,8 +10,8 @@ from reid_pipeline.core.pairs import distinct, keys_of, rows_of
 from reid_pipeline.core.together import seen_together
 from reid_pipeline.gallery import schema
 from reid_pipeline.gallery.observations import read_observations
+from reid_pipeline.gallery.person_lookup import people_of, people_who_gained, ruled_apart
 from reid_pipeline.gallery.relinking import form_opinion
-from reid_pipeline.gallery.rulings import people_of, people_who_gained, ruled_apart
 from reid_pipeline.gallery.store import Store
 from reid_pipeline.linking.site_knowledge import SiteKnowledge
 from reid_pipeline.linking.timelines import Timelines

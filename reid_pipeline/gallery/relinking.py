@@ -20,7 +20,7 @@ from reid_pipeline.gallery.kinds import SAME, MemberKind
 from reid_pipeline.gallery.observations import read_embeddings, read_observations, read_views
 from reid_pipeline.gallery.people.history import held_sightings, read_decisions
 from reid_pipeline.gallery.people.opinion import Opinion, ProposedLink, linked_inputs, read_inputs
-from reid_pipeline.gallery.rulings import ruled_apart
+from reid_pipeline.gallery.person_lookup import ruled_apart
 from reid_pipeline.gallery.store import Store, among
 from reid_pipeline.gallery.tracklets import last_tracklet_id
 from reid_pipeline.linking.glimpses import glimpses

@@ -21,7 +21,7 @@ from reid_pipeline.gallery import schema
 from reid_pipeline.gallery.kinds import MemberKind
 from reid_pipeline.gallery.links import links_among
 from reid_pipeline.gallery.observations import read_observations, read_recordings
-from reid_pipeline.gallery.rulings import names
+from reid_pipeline.gallery.person_lookup import names
 from reid_pipeline.gallery.store import Store, among
 
 

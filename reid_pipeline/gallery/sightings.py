@@ -9,8 +9,8 @@ from sqlalchemy import func, select
 from reid_pipeline.core.errors import ReidError
 from reid_pipeline.gallery import schema
 from reid_pipeline.gallery.database import among, among_texts
+from reid_pipeline.gallery.person_lookup import people_of
 from reid_pipeline.gallery.results import Person, Sighting, read_results
-from reid_pipeline.gallery.rulings import people_of
 from reid_pipeline.gallery.store import Store
 
 NOBODYS = (

@@ -59,7 +59,7 @@ def further(served: CurrentRun) -> Json:
 @router.get("/clips/{tracklet}")
 def clip(served: CurrentRun, tracklet: Id, part: Count = 0) -> Json:
     with open_store(served.folder) as store:
-        found = read_clip(store, served.outline(store), tracklet, part)
+        found = read_clip(store, served.overview(store), tracklet, part)
     if part == 0:
         audit.record(served.folder, "play", tracklet=tracklet)
     return found

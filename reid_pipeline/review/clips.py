@@ -12,7 +12,7 @@ from reid_pipeline.gallery.tracklet_steps import people_by_tracklet, steps_of
 from reid_pipeline.reports.boxes import followed_box
 from reid_pipeline.reports.footage import frames_of
 from reid_pipeline.reports.pictures import jpeg_address, jpeg_of
-from reid_pipeline.review.outline import Outline
+from reid_pipeline.review.footage_overview import FootageOverview
 from reid_pipeline.review.photos import at_most
 
 FPS = 10
@@ -26,17 +26,17 @@ def picture_address(pixels: Pixels) -> str:
     return jpeg_address(jpeg_of(Image.fromarray(at_most(pixels, LONGEST_SIDE))))
 
 
-def read_clip(store: Store, outline: Outline, tracklet: int, part: int) -> dict[str, Any]:
+def read_clip(store: Store, overview: FootageOverview, tracklet: int, part: int) -> dict[str, Any]:
     """One part of the clip of a tracklet's sighting."""
     _, sighting = read_sighting(store, tracklet)
     name = sighting.camera, sighting.recording
-    recording = next(each for each in outline.footage.recordings if (each.camera, each.name) == name)
+    recording = next(each for each in overview.footage.recordings if (each.camera, each.name) == name)
     start_s = max(sighting.offset_s - MARGIN_S, 0)
     end_s = sighting.offset_s + (sighting.duration_s or 0) + MARGIN_S
     end_s = min(end_s, recording.duration_s) if recording.duration_s else end_s
     from_s = start_s + part * PART_S
     until_s = min(from_s + PART_S, end_s)
-    stays = outline.stays
+    stays = overview.stays
     near = (stays["recording"] == recording.id) & (stays["from_s"] <= until_s) & (stays["until_s"] >= from_s)
     steps_by_id = steps_of(store, stays["tracklet"][near].tolist())
     people = people_by_tracklet(store, steps_by_id)
@@ -45,7 +45,7 @@ def read_clip(store: Store, outline: Outline, tracklet: int, part: int) -> dict[
         for key, steps in steps_by_id.items()
         if key not in sighting.tracklets
     } | {tracklet: sighting}
-    analysed_fps = outline.footage.settings["analysis"]["fps"]
+    analysed_fps = overview.footage.settings["analysis"]["fps"]
     frames = [
         {
             "offset_s": frame.offset_s,

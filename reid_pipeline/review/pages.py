@@ -79,7 +79,7 @@ def person(request: Request, served: CurrentRun, id: Id, reference: Id | None = 
             tied=people.confirmed_with(chosen, confirmation),
             best_link=best_link,
             possible=len(Queue(store, person=found.id)),
-            lanes=Lanes.around(served.outline(store), found.sightings),
+            lanes=Lanes.around(served.overview(store), found.sightings),
         )
 
 
@@ -94,9 +94,9 @@ def case_report(served: CurrentRun, id: Id) -> HTMLResponse:
 @router.get("/timeline")
 def timeline(request: Request, served: CurrentRun, from_s: Seconds = 0, until_s: Seconds | None = None) -> HTMLResponse:
     with open_store(served.folder) as store:
-        outline = served.outline(store)
-        lanes = Lanes.of_everyone(store, outline, from_s, until_s)
-        return render(request, "timeline", store, lanes=lanes, footage=outline.footage, axis=outline.timeline)
+        overview = served.overview(store)
+        lanes = Lanes.of_everyone(store, overview, from_s, until_s)
+        return render(request, "timeline", store, lanes=lanes, footage=overview.footage, axis=overview.timeline)
 
 
 @router.get("/queue")

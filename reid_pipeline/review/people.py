@@ -7,8 +7,8 @@ from pydantic import BaseModel, Field
 
 from reid_pipeline.core.errors import ReidError
 from reid_pipeline.gallery.listing import person_ids
+from reid_pipeline.gallery.person_lookup import confirmed_people, names
 from reid_pipeline.gallery.results import Person, Results, Sighting, read_results, resolve_person
-from reid_pipeline.gallery.rulings import confirmed_people, names
 from reid_pipeline.gallery.sightings import longest
 from reid_pipeline.gallery.store import Store
 from reid_pipeline.reports.confirmation import Confirmation, confirmations

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from reid_pipeline.gallery.questions import Question
 from reid_pipeline.gallery.store import Store, open_store
-from reid_pipeline.review.outline import Outline, read_outline
+from reid_pipeline.review.footage_overview import FootageOverview, read_overview
 from reid_pipeline.review.photos import Photos
 from reid_pipeline.search.searcher import Searcher
 
@@ -24,17 +24,17 @@ class ServedRun:
         with open_store(folder) as store:
             self.title: str = store.fact("title", self.folder.name)
             self.note: str = store.fact("note", "")
-            self._outline = read_outline(store)
+            self._overview = read_overview(store)
         self._lock = threading.Lock()
         self.searcher = Searcher(self.folder, embedder, detector)
         self.photos = Photos()
         self.long_shots: list[Question] = []
         """Not stored, since reports would show them as leads."""
 
-    def outline(self, store: Store) -> Outline:
+    def overview(self, store: Store) -> FootageOverview:
         with self._lock:
-            self._outline = read_outline(store, self._outline)
-            return self._outline
+            self._overview = read_overview(store, self._overview)
+            return self._overview
 
 
 def _served_run(request: Request) -> ServedRun:

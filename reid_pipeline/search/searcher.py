@@ -16,8 +16,8 @@ from reid_pipeline.gallery import audit
 from reid_pipeline.gallery.index_files import BadIndexError, Columns, index_lock
 from reid_pipeline.gallery.member_lookup import count_people, people_among
 from reid_pipeline.gallery.observations import read_observations
+from reid_pipeline.gallery.person_lookup import ruled_out
 from reid_pipeline.gallery.results import resolve_person
-from reid_pipeline.gallery.rulings import ruled_out
 from reid_pipeline.gallery.store import Store, open_store
 from reid_pipeline.reports.current import keep_to_retention
 from reid_pipeline.search.filters import Filters

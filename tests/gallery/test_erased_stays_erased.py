@@ -24,7 +24,7 @@ from reid_pipeline.pipeline.intake import Intake
 from reid_pipeline.reports.boxes import Crowd
 from reid_pipeline.reports.footage import frames_of
 from reid_pipeline.review.clips import read_clip
-from reid_pipeline.review.outline import read_outline
+from reid_pipeline.review.footage_overview import read_overview
 from reid_pipeline.video.reframing import Reading, reframed
 from tests.gallery.erasing_scenes import PAIR, analyse, pixels_in, results_of, stored_outfits
 from tests.gallery.made_up import MadeUp
@@ -170,7 +170,7 @@ def test_an_erasure_reaches_what_a_running_analysis_has_not_stored_yet(tmp_path,
 def test_playback_and_exported_video_blank_the_erased_and_keep_the_bystander(run, erased, tmp_path):
     with open_store(run) as store:
         [tracklet] = tracklet_ids(store).tolist()
-        frames = read_clip(store, read_outline(store), tracklet, 0)["frames"]
+        frames = read_clip(store, read_overview(store), tracklet, 0)["frames"]
     played = [np.asarray(Image.open(io.BytesIO(base64.b64decode(x["picture"].split(",")[1])))) for x in frames]
     reid_pipeline.export(run, "video", tmp_path / "out")
     with av.open(tmp_path / "out/door.mp4") as video:

@@ -14,9 +14,9 @@ from reid_pipeline.core.records import Crop, Floats, Ints
 from reid_pipeline.core.together import seen_together
 from reid_pipeline.gallery.crops import read_crops
 from reid_pipeline.gallery.observations import read_observations
+from reid_pipeline.gallery.person_lookup import confirmed_tracklets
 from reid_pipeline.gallery.relinking import link_embedded
 from reid_pipeline.gallery.results import still_tracklets
-from reid_pipeline.gallery.rulings import confirmed_tracklets
 from reid_pipeline.gallery.store import Store
 from reid_pipeline.learning.adaptation.more_crops import cut_more
 from reid_pipeline.linking.site_knowledge import ignored

@@ -13,9 +13,9 @@ from typing import Any, TextIO
 from reid_pipeline.core.records import Coverage, Recording
 from reid_pipeline.core.times import later
 from reid_pipeline.gallery.erased_places import show_erased_gap
+from reid_pipeline.gallery.person_lookup import people_of
 from reid_pipeline.gallery.relinking import Changes, Opinion, adopt, form_opinion
 from reid_pipeline.gallery.retention import expire
-from reid_pipeline.gallery.rulings import people_of
 from reid_pipeline.gallery.screening import store_screened
 from reid_pipeline.gallery.store import Store, open_store
 from reid_pipeline.pipeline.live.health import Health

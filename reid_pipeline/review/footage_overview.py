@@ -14,7 +14,7 @@ STAY = np.dtype([("tracklet", "i8"), ("recording", "i8"), ("from_s", "f8"), ("un
 
 
 @dataclass(frozen=True)
-class Outline:
+class FootageOverview:
     footage: Results
     """With every recording and gap, and no people."""
     timeline: TimeAxis
@@ -27,7 +27,7 @@ class Outline:
         return self.timeline.origin_s[camera, recording]
 
 
-def read_outline(store: Store, earlier: Outline | None = None) -> Outline:
+def read_overview(store: Store, earlier: FootageOverview | None = None) -> FootageOverview:
     state = footage_state(store)
     if earlier and earlier.footage_state == state:
         footage, timeline = earlier.footage, earlier.timeline
@@ -35,7 +35,7 @@ def read_outline(store: Store, earlier: Outline | None = None) -> Outline:
         footage = read_coverage(store)
         timeline = TimeAxis(footage)
     stays = _stays(store, earlier.stays if earlier else np.zeros(0, STAY))
-    return Outline(footage, timeline, stays, state)
+    return FootageOverview(footage, timeline, stays, state)
 
 
 def _stays(store: Store, known: np.ndarray) -> np.ndarray:
