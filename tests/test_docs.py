@@ -5,6 +5,7 @@ import pkgutil
 import re
 import shlex
 from functools import cache
+from operator import attrgetter
 from pathlib import Path
 
 import pytest
@@ -143,8 +144,9 @@ def test_python_names_and_arguments_exist():
         for name in re.findall(r"\breid_pipeline(?:\.\w+)+", page.read_text()):
             assert pkgutil.resolve_name(name), name
     reference = REFERENCE / "python.md"
-    calls = [found for code in inline_code(reference) if (found := re.fullmatch(r"(\w+)\((.*)\)", code))]
+    calls = [found for code in inline_code(reference) if (found := re.fullmatch(r"([\w.]+)\((.*)\)", code))]
+    calls = [call for call in calls if not call[1].startswith("results.")]
     for call in calls:
         arguments = set(re.findall(r"\w+", call[2]))
-        assert arguments <= set(inspect.signature(getattr(reid_pipeline, call[1])).parameters), call[0]
-    assert set(reid_pipeline.__all__) <= {*(call[1] for call in calls), "Run", "ReidError"}
+        assert arguments <= set(inspect.signature(attrgetter(call[1])(reid_pipeline)).parameters), call[0]
+    assert set(reid_pipeline.__all__) <= {*(call[1].partition(".")[0] for call in calls), "Run", "ReidError"}
