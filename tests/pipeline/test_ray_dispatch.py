@@ -98,7 +98,7 @@ def test_tracklets_of_a_lost_attempt_are_not_passed_on(recordings):
 def test_a_recording_that_kills_workers_is_a_gap_and_spares_its_neighbour(recordings):
     pool = NearbyPool("x", cores=2, fatal=lambda message: getattr(message, "recording", None) == recordings[0])
     all_news = dispatched(pool, recordings)
-    gaps = {news.recording.camera: [gap.text for gap in news.coverage.gaps] for news in all_news if news.last}
+    gaps = {news.recording.camera: [gap.detail for gap in news.coverage.gaps] for news in all_news if news.last}
     assert gaps == {"a": [GIVEN_UP], "b": []} and tracklets(all_news) == local(recordings[1:])
 
 
@@ -133,7 +133,7 @@ def test_a_recording_that_hangs_is_tried_on_another_node(recordings, hang):
 def test_a_recording_that_always_hangs_is_a_gap_and_spares_its_neighbour(recordings, hang):
     hang[recordings[0]] = 99
     all_news = dispatched(NearbyPool("x", cores=2), recordings)
-    gaps = {news.recording.camera: [gap.text for gap in news.coverage.gaps] for news in all_news if news.last}
+    gaps = {news.recording.camera: [gap.detail for gap in news.coverage.gaps] for news in all_news if news.last}
     assert gaps == {"a": [GIVEN_UP], "b": []} and tracklets(all_news) == local(recordings[1:])
 
 
