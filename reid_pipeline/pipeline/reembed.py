@@ -2,9 +2,10 @@
 
 import logging
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -48,7 +49,7 @@ def moved_gallery(
             store.commit()
         else:
             with _embedded_again(store, embedder, progress):
-                _link_and_switch(store, embedder.record, analysis)
+                _link_and_switch(store, embedder, analysis)
         with open_store(folder) as reader:
             yield reader
         next_embeddings.clear_up(store)
@@ -72,7 +73,7 @@ def follow_bundled_weights(folder: Path, named: str | Path | None, device: str, 
         precision = "auto" if analysis.precision == "fp16" and device == "cpu" else analysis.precision
         embedder = Embedder(analysis.embedder, device, precision)
         with _embedded_again(store, embedder, progress), index_lock(folder):
-            _switch(store, embedder.record, analysis)
+            _switch(store, embedder, analysis)
             keep_people(store)
             store.commit()
         next_embeddings.clear_up(store)
@@ -114,11 +115,20 @@ def _embed_all(store: Store, embedder: Embedder, progress: bool) -> None:
     _check_room(store.folder, needed)
     with progress_display(progress) as bars:
         bar = bars.add_task("Stored crops", total=total, completed=total - left)
-        while seen := _read_after(store, last_id):
-            embed_crops(list(seen.values()), embedder)
-            next_embeddings.add(store, {key: tracklet for key, (_, tracklet) in seen.items()})
-            bars.advance(bar, sum(len(tracklet.crops) for _, tracklet in seen.values()))
-            last_id = max(seen)
+        _embed_rest(store, embedder, partial(bars.advance, bar))
+    store.commit()
+
+
+def _embed_rest(store: Store, embedder: Embedder, advance: Callable[[int], None] = lambda _: None) -> None:
+    """It ends within the transaction that found nothing left. Between batches, any command may expire tracklets."""
+    last_id = next_embeddings.begin(store, embedder.record)
+    while ids := tracklet_ids(store, last_id, TRACKLETS_AT_ONCE).tolist():
+        seen = _read(store, ids)
+        embed_crops(list(seen.values()), embedder)
+        if remaining := {key: seen[key][1] for key in read_origins(store, ids)}:
+            next_embeddings.add(store, remaining)
+        advance(sum(len(tracklet.crops) for _, tracklet in seen.values()))
+        last_id = ids[-1]
 
 
 def _check_room(folder: Path, needed: int) -> None:
@@ -130,9 +140,9 @@ def _check_room(folder: Path, needed: int) -> None:
         )
 
 
-def _read_after(store: Store, last_id: int) -> dict[int, tuple[str, Tracklet]]:
-    """By id, the next few tracklets and their cameras, with only what embedding needs."""
-    origins = read_origins(store, tracklet_ids(store, last_id, TRACKLETS_AT_ONCE))
+def _read(store: Store, ids: list[int]) -> dict[int, tuple[str, Tracklet]]:
+    """By id, these tracklets and their cameras, with only what embedding needs."""
+    origins = read_origins(store, ids)
     seen = {
         key: (row.camera, Tracklet(row.number, None, 0.0, np.zeros(0, STEP), [], infrared=row.infrared))
         for key, row in origins.items()
@@ -144,11 +154,11 @@ def _read_after(store: Store, last_id: int) -> dict[int, tuple[str, Tracklet]]:
     return seen
 
 
-def _link_and_switch(store: Store, embedder: ModelRecord, analysis: Analysis) -> None:
+def _link_and_switch(store: Store, embedder: Embedder, analysis: Analysis) -> None:
     """Embeddings, their embedder's record and links change in one transaction. Linking itself holds up nobody."""
     with open_store(store.folder) as reader:
         next_embeddings.show_to(reader)
-        _keep_record(reader, embedder)
+        _keep_record(reader, embedder.record)
         opinion = form_opinion(reader)
     with index_lock(store.folder):
         _note_former(store)
@@ -157,10 +167,11 @@ def _link_and_switch(store: Store, embedder: ModelRecord, analysis: Analysis) ->
         store.commit()
 
 
-def _switch(store: Store, embedder: ModelRecord, analysis: Analysis) -> None:
+def _switch(store: Store, embedder: Embedder, analysis: Analysis) -> None:
     """The caller holds the index's lock, and commits."""
+    _embed_rest(store, embedder)  # A tracklet whose beginning has expired meanwhile has a new id.
     next_embeddings.switch(store)
-    _keep_record(store, embedder)
+    _keep_record(store, embedder.record)
     _keep_location(store, analysis)
     delete_index(store.folder)  # Before the commit, so that no crash leaves it beside the new embeddings.
 
