@@ -1,5 +1,7 @@
 """Hide erased people in the pictures that remain: a recording's frames, and other people's crops."""
 
+import hashlib
+
 import numpy as np
 from sqlalchemy import select, update
 
@@ -33,11 +35,15 @@ class Blanks:
         return blanked(pixels, erased_pixels(pixels.shape, view, erased, others))
 
 
-def blank_stored_crops(store: Store, recording: int) -> None:
-    """Other people's crops keep their embeddings, and lose the pixels in which an erased person shows."""
+def blank_stored_crops(store: Store, recording: int) -> list[str]:
+    """Other people's crops keep their embeddings, and lose the pixels in which an erased person shows.
+
+    Gives the SHA-256 that each had, since data sets hold copies of them.
+    """
     paths, tracks = read_erased_places(store, recording).paths, steps_in(store, recording)
     crops, pictures = schema.crops, schema.pictures
     own = select(crops).join(schema.tracklets).where(schema.tracklets.c.recording == recording)
+    former_hashes = []
     for crop in store.db.execute(own).all():
         box, erased = box_at(tracks[crop.tracklet], crop.offset_s), paths.covering(crop.offset_s)
         if not intersections(box[None], erased).any():
@@ -46,3 +52,5 @@ def blank_stored_crops(store: Store, recording: int) -> None:
         pixels = StoredCrop(crop.tracklet, crop.offset_s, crop.quality, jpeg).pixels()
         if (painted := blanked_crop(pixels, box, erased)) is not pixels:
             store.db.execute(update(pictures).where(pictures.c.crop == crop.id).values(jpeg=jpeg_of_crop(painted)))
+            former_hashes.append(hashlib.sha256(jpeg).hexdigest())
+    return former_hashes

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 import numpy as np
@@ -14,6 +14,7 @@ from reid_pipeline.core.gaps import Gap, GapCause
 from reid_pipeline.core.records import SEAM_S, STEP
 from reid_pipeline.gallery import schema
 from reid_pipeline.gallery.database import among
+from reid_pipeline.gallery.lost_places import keep_lost, take_lost_in
 from reid_pipeline.gallery.recording_tables import earlier_parts, erased_paths, erased_times
 from reid_pipeline.gallery.recordings import (
     OPENING,
@@ -100,6 +101,7 @@ def remember_until(store: Store, until_s: Mapping[int, float]) -> None:
     paths = store.db.execute(select(erased_paths).where(among(erased_paths.c.recording, until_s)))
     ended = [row.id for row in paths if np.frombuffer(row.steps, STEP)["offset_s"][-1] < until_s[row.recording]]
     store.db.execute(delete(erased_paths).where(among(erased_paths.c.id, ended)))
+    keep_lost(store, [each.parted_at(until_s[each.recording])[1] for each in take_lost_in(store, until_s)])
     covered = exists().where(times.recording == earlier_parts.c.recording, times.until_s >= earlier_parts.c.until_s)
     store.db.execute(delete(earlier_parts).where(covered))
     for recording in until_s.keys() - shown_whole:
@@ -125,6 +127,7 @@ def reframe_erased_places(
     for row in store.db.execute(select(erased_paths).where(erased_paths.c.recording == recording)).all():
         steps = reframe(np.frombuffer(row.steps, STEP)).tobytes()
         store.db.execute(update(erased_paths).where(erased_paths.c.id == row.id).values(steps=steps))
+    keep_lost(store, [replace(each, steps=reframe(each.steps)) for each in take_lost_in(store, [recording])])
     for column in (erased_times.c.until_s, erased_times.c.unplaced_until_s, earlier_parts.c.until_s):
         table = column.table
         store.db.execute(update(table).where(table.c.recording == recording).values({column: column * time_scale}))

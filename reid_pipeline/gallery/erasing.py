@@ -1,6 +1,7 @@
 """Remove what was seen, so that no byte of it stays in the run's folder and no later analysis brings it back."""
 
 import math
+import re
 import time
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
@@ -20,6 +21,7 @@ from reid_pipeline.gallery.erased_places import remember_paths, remember_until
 from reid_pipeline.gallery.handover import hand_over, tracklets_to_erase
 from reid_pipeline.gallery.index_files import index_lock
 from reid_pipeline.gallery.leftovers import clear_files, empty_log, note_leftovers
+from reid_pipeline.gallery.lost_places import as_lost, keep_lost, lost_of, take_lost_of
 from reid_pipeline.gallery.next_embeddings import is_begun
 from reid_pipeline.gallery.observations import read_observations, read_recordings
 from reid_pipeline.gallery.recordings import read_rows, stored_until_s
@@ -62,13 +64,13 @@ def erase_matching(folder: Path, person: int | str | None, camera: str | None, b
     with open_store(folder) as reader:  # Finding a person may take a while, in which a live run has to write.
         if camera is not None and camera not in [each.id for each in reader.site.cameras]:
             raise ReidError(f"this run has no camera '{camera}'")
-        key, ids = (None, []) if person is None else tracklets_to_erase(reader, person)
+        key, ids = (None, []) if person is None else _find(reader, person)
     with _beside_any_run(folder) as store:
         with index_lock(folder):
             if key is None:
                 count, undated = _erase_footage(store, camera, before)
             else:
-                count, undated = _erase_person(store, {*ids, *linked_tracklets(store, key)}, camera, before)
+                count, undated = _erase_person(store, key, ids, camera, before)
             store.commit()
             audit.record_if_possible(folder, "erase", tracklets=count, person=key, camera=camera, before=before)
             removed, kept = clear_files(store)
@@ -82,6 +84,16 @@ def erase_until(store: Store, until_s: Mapping[int, float]) -> int:
     limits_s = np.array([until_s[each.id] for each in seen.recordings])[seen.recording]
     remember_until(store, until_s)
     return _remove(store, seen, limits_s, [(recording, -math.inf, end_s) for recording, end_s in until_s.items()])
+
+
+def _find(store: Store, person: int | str) -> tuple[int, list[int]]:
+    """Someone whom the latest analysis no longer finds can still be erased by their id."""
+    try:
+        return tracklets_to_erase(store, person)
+    except ReidError:
+        if re.fullmatch(r"\s*\d{1,18}\s*", str(person)) and lost_of(store, int(person)):
+            return int(person), []
+        raise
 
 
 @contextmanager
@@ -110,26 +122,39 @@ def _erase_footage(store: Store, camera: str | None, before: str | datetime | No
 
 
 def _erase_person(
-    store: Store, ids: Collection[int], camera: str | None, before: str | datetime | None
+    store: Store, person: int, ids: Collection[int], camera: str | None, before: str | datetime | None
 ) -> tuple[int, int]:
-    seen = read_observations(store, ids=ids)
-    until_s = np.full(len(seen.recordings), np.inf)
-    if before is not None:
-        until_s[:] = _offsets_of(before, store, seen.recordings)
-    until_s[[camera not in (None, recording.camera) for recording in seen.recordings]] = -np.inf
-    limits_s = until_s[seen.recording]
-    paths = defaultdict(list)
+    seen = read_observations(store, ids={*ids, *linked_tracklets(store, person)})
+    lost = take_lost_of(store, person)
+    recordings = read_recordings(store, {each.id for each in seen.recordings} | {each.recording for each in lost})
+    offsets_s = [math.inf] * len(recordings) if before is None else _offsets_of(before, store, recordings)
+    until_s = {
+        each.id: end_s if camera in (None, each.camera) else -math.inf
+        for each, end_s in zip(recordings, offsets_s, strict=True)
+    }
+    limits_s = np.array([until_s[each.id] for each in seen.recordings])[seen.recording]
+    paths, former_ids = defaultdict(list), []
     for row in np.flatnonzero(seen.start_s < limits_s).tolist():
         steps = seen.steps_of(row)
         paths[seen.recordings[seen.recording[row]].id].append(steps[steps["offset_s"] < limits_s[row]])
+    for place in lost:
+        erased, rest = place.parted_at(until_s[place.recording])
+        keep_lost(store, [rest])
+        if len(erased.steps):
+            paths[place.recording].append(erased.steps)
+            former_ids.append(place.tracklet)
     for recording, own in paths.items():
         remember_paths(store, recording, own)
     footage = [(key, *steps["offset_s"][[0, -1]].tolist()) for key, own in paths.items() for steps in own]
     count = _remove(store, seen, limits_s, footage, whole_view=False)
+    former_ids += forget_replaced(store, former_ids, {}, [])
+    crop_hashes = []
     for recording in paths:
         if before is None and (unlinked := _unlinked_on_paths(store, recording)):
             count += _remove(store, read_observations(store, ids=unlinked), np.full(len(unlinked), np.inf), [])
-        blank_stored_crops(store, recording)
+        crop_hashes += blank_stored_crops(store, recording)
+    if former_ids or crop_hashes:
+        note_leftovers(store, Shown.of(former_ids, contents=crop_hashes))
     return count, int(np.isnan(limits_s).sum())
 
 
@@ -192,4 +217,5 @@ def _keep_rest(store: Store, seen: Observations, row: int, from_s: float) -> dic
         joined = np.concatenate([rest, seen.steps_of(following)], dtype=rest.dtype)
         if people.get(key) == people.get(other) and (copy := copy_later_part(store, other, joined)):
             return {key: [copy], other: [copy]}
+    keep_lost(store, as_lost(store, seen.recordings[seen.recording[row]].id, {key: rest}))
     return {}

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -44,16 +45,27 @@ def _note_erased_times(db: Connection, entries: list[dict[str, Any]]) -> None:
         "SELECT recording, max(ifnull(duration_s, 0)) FROM gaps WHERE cause = 'skipped on request: erased' GROUP BY 1"
     )
     until_s: dict[int, float] = dict(db.exec_driver_sql(erased_gaps).all())
-    unplaced_s: dict[int, float] = {}
-    if any(each["action"] == "erase" and each.get("person") and each.get("tracklets") for each in entries):
-        unplaced_s = dict(db.exec_driver_sql("SELECT id, duration_s FROM recordings").all())
-        for key, last in db.exec_driver_sql(f"SELECT recording, substr(steps, -{STEP.itemsize}) FROM tracklets"):
-            unplaced_s[key] = max(unplaced_s[key], float(np.frombuffer(last, STEP)["offset_s"][0]))
+    unplaced_s = _unplaced_until_s(db, entries)
     if rows := [
         {"recording": key, "until_s": until_s.get(key, 0), "unplaced_until_s": unplaced_s.get(key, 0)}
         for key in until_s.keys() | unplaced_s.keys()
     ]:
         db.execute(insert(erased_times), rows)
+
+
+def _unplaced_until_s(db: Connection, entries: list[dict[str, Any]]) -> dict[int, float]:
+    """For each recording that may have lost a person to an erasure, the end of what it held by then."""
+    erasures = [each for each in entries if each["action"] == "erase" and each.get("person") and each.get("tracklets")]
+    if not erasures:
+        return {}
+    latest = max(datetime.fromisoformat(each["time"]).timestamp() for each in erasures) + 1  # The log drops fractions.
+    rows = db.exec_driver_sql("SELECT id, duration_s, stored_at FROM recordings").all()
+    until_s = {row.id: row.duration_s for row in rows}
+    for key, last in db.exec_driver_sql(f"SELECT recording, substr(steps, -{STEP.itemsize}) FROM tracklets"):
+        until_s[key] = max(until_s[key], float(np.frombuffer(last, STEP)["offset_s"][0]))
+    # Of a file that was stored since, only a part that was kept when it grew can be older.
+    grown = set(db.exec_driver_sql("SELECT name FROM facts WHERE name LIKE 'kept until %'").scalars())
+    return {row.id: until_s[row.id] for row in rows if row.stored_at <= latest or f"kept until {row.id}" in grown}
 
 
 def _exported_files(db: Connection, folder: Path, entries: list[dict[str, Any]]) -> list[WrittenFile]:

@@ -30,6 +30,18 @@ erased_paths = Table(
     Column("steps", LargeBinary, nullable=False),  # records.STEP.
 )
 
+# Where someone was seen before a new analysis, or the erasure of a stay's beginning, left no tracklet there.
+lost_places = Table(
+    "lost_places",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("recording", ForeignKey("recordings.id", ondelete="CASCADE"), nullable=False, index=True),
+    Column("tracklet", Integer, nullable=False),
+    Column("successor", Integer),  # While this tracklet has a person, the place is that person's.
+    Column("person", Integer),  # Otherwise it is this one's.
+    Column("steps", LargeBinary, nullable=False),  # records.STEP.
+)
+
 erased_times = Table(
     "erased_times",
     metadata,

@@ -16,7 +16,7 @@ from reid_pipeline.core.records import STEP, Coverage, Floats, Recording
 from reid_pipeline.core.stored_crop import StoredCrop
 from reid_pipeline.core.times import later
 from reid_pipeline.gallery import schema
-from reid_pipeline.gallery.recording_tables import READ_WITH, erased_paths
+from reid_pipeline.gallery.recording_tables import READ_WITH, erased_paths, lost_places
 from reid_pipeline.gallery.store import REPEATED, Store
 
 RecordingRow = Row[Any]
@@ -37,6 +37,11 @@ def read_row(store: Store, key: int) -> RecordingRow:
 
 def update_row(store: Store, key: int, **values: Any) -> None:
     store.db.execute(update(schema.recordings).where(schema.recordings.c.id == key), values)
+
+
+def add_note(store: Store, key: int, note: str) -> None:
+    if note not in (notes := read_row(store, key).notes):
+        update_row(store, key, notes=[*notes, note])
 
 
 def drop_unreachable(store: Store, cameras: Collection[str]) -> None:
@@ -95,7 +100,7 @@ def stored_until_s(store: Store, row: RecordingRow) -> float:
     last_steps = union_all(
         *(
             select(func.substr(table.c.steps, -STEP.itemsize)).where(table.c.recording == row.id)
-            for table in (schema.tracklets, erased_paths)
+            for table in (schema.tracklets, erased_paths, lost_places)
         )
     )
     ends_s = np.frombuffer(b"".join(store.db.scalars(last_steps)), STEP)["offset_s"] + 1e-6

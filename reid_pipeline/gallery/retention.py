@@ -6,34 +6,28 @@ from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
 
-from sqlalchemy import exists, func, insert, select
+from sqlalchemy import exists, func, insert, or_, select
 
-from reid_pipeline.core.errors import ReidError
 from reid_pipeline.gallery import audit, schema
 from reid_pipeline.gallery.database import is_read_only
 from reid_pipeline.gallery.erasing import erase_until
 from reid_pipeline.gallery.index_files import BusyIndexError, index_lock
 from reid_pipeline.gallery.leftovers import clear_files, empty_log, has_leftovers
 from reid_pipeline.gallery.live_pictures import remove_abandoned_pictures
-from reid_pipeline.gallery.recording_tables import earlier_parts, erased_paths
+from reid_pipeline.gallery.recording_tables import earlier_parts, erased_paths, lost_places
 from reid_pipeline.gallery.recordings import RecordingRow, stored_until_s, update_row
 from reid_pipeline.gallery.store import Store, open_store
-from reid_pipeline.gallery.written_files import remove_abandoned_drafts
+from reid_pipeline.gallery.written_files import remove_abandoned_drafts, remove_unknown_drafts
 
 log = logging.getLogger(__name__)
 
 
 def apply_retention(folder: Path) -> bool:
     """Gives whether anything was due. If nothing is, it waits for no writer."""
+    if is_read_only(folder):  # Its readers are given a gallery without what has expired.
+        return False
     with open_store(folder) as reader:
-        due, unfinished = _expired(reader), has_leftovers(reader)
-        if is_read_only(folder):
-            if due:
-                raise ReidError(
-                    f"{folder} holds footage that is past its retention, and is read-only, so that cannot be erased: "
-                    "make the run writable, or copy it to where you can write"
-                )
-            return False
+        due, unfinished = expired_until_s(reader), has_leftovers(reader)
         _remove_abandoned_files(reader)
     if due or unfinished:
         with open_store(folder, decide=True) as store:
@@ -43,7 +37,7 @@ def apply_retention(folder: Path) -> bool:
 
 def expire(store: Store) -> None:
     """It commits if anything is due. What another command holds up is left for the next call."""
-    if until_s := _expired(store):
+    if until_s := expired_until_s(store):
         count = erase_until(store, until_s)
         store.commit()
         audit.record_if_possible(store.folder, "expire", tracklets=count)
@@ -54,6 +48,7 @@ def expire(store: Store) -> None:
     try:
         with suppress(BusyIndexError), index_lock(store.folder, patient=False):
             removed, kept = clear_files(store)
+            remove_unknown_drafts(store.folder)
             for path in removed:
                 log.info("Removed %s, which showed what has expired or was erased.", path)
             for path in kept:
@@ -71,15 +66,16 @@ def keep_time_of_storing(store: Store, row: RecordingRow) -> None:
     update_row(store, row.id, stored_at=time.time())
 
 
-def _expired(store: Store) -> dict[int, float]:
+def expired_until_s(store: Store) -> dict[int, float]:
     """For each recording, the offset up to which it is due."""
     if not store.fact("site", {}).get("retention") or not isinstance(retention := store.site.retention, timedelta):
         return {}
     limit, recordings = time.time() - retention.total_seconds(), schema.recordings
     parts = select(earlier_parts).where(earlier_parts.c.stored_at < limit).order_by(earlier_parts.c.until_s)
     until_s = {part.recording: part.until_s for part in store.db.execute(parts)}
-    tracked, erased = (exists().where(each.c.recording == recordings.c.id) for each in (schema.tracklets, erased_paths))
-    for row in store.db.execute(select(recordings).where(recordings.c.stored_at < limit, tracked | erased)).all():
+    tables = schema.tracklets, erased_paths, lost_places
+    holds_people = or_(*(exists().where(each.c.recording == recordings.c.id) for each in tables))
+    for row in store.db.execute(select(recordings).where(recordings.c.stored_at < limit, holds_people)).all():
         until_s[row.id] = max(stored_until_s(store, row), until_s.get(row.id, 0))
     return until_s
 

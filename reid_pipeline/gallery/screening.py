@@ -13,12 +13,18 @@ from reid_pipeline.core.blanking import blanked_crop
 from reid_pipeline.core.box_paths import BoxPaths
 from reid_pipeline.core.records import Floats, Tracklet
 from reid_pipeline.gallery.erased_places import extend_path, read_erased_places, shifted
+from reid_pipeline.gallery.lost_places import lost_in
+from reid_pipeline.gallery.recordings import add_note
 from reid_pipeline.gallery.store import Store
 from reid_pipeline.gallery.tracklet_steps import steps_in, with_only
 
 SAME_PLACE = 0.4
 """The least IoU of two boxes on one person, from different analyses."""
 LEAST_OWN_STEPS = 3
+UNPLACED = (
+    "people whom its first analysis had not stored are left out, because an earlier release erased someone from this "
+    "run and did not note where they were. A run with another --out finds everyone, including the erased"
+)
 
 
 def store_screened(store: Store, recording: int, tracklets: list[Tracklet]) -> list[int | None]:
@@ -41,6 +47,7 @@ class Screen:
             return self._store.add_tracklet(self._recording, tracklet)
         kept = steps["offset_s"] >= self._erased.until_s
         if steps["offset_s"][0] < self._erased.unplaced_until_s and not self._was_kept(steps):
+            add_note(self._store, self._recording, UNPLACED)
             return None
         theirs, crowded = self.take_erased(steps)
         kept &= ~theirs
@@ -58,7 +65,7 @@ class Screen:
         overlaps = {key: iou for key, iou in self._erased.paths.overlaps(steps).items() if (iou >= SAME_PLACE).any()}
         if not overlaps:
             return nowhere, nowhere
-        with_others = self._best_overlap_with_others(steps)
+        with_others = best_overlaps(self._others, steps)
         on_path = {key: (iou >= SAME_PLACE) & (iou > with_others) for key, iou in overlaps.items()}
         crowded = np.any(list(on_path.values()), 0)
         # Someone who only crosses a path is elsewhere for most of the time that the two share.
@@ -72,21 +79,24 @@ class Screen:
 
     def _was_kept(self, steps: np.ndarray) -> bool:
         steps = steps[steps["offset_s"] < self._erased.unplaced_until_s]
-        return bool((self._best_overlap_with_others(steps) >= SAME_PLACE).mean() >= 0.5)
-
-    def _best_overlap_with_others(self, steps: np.ndarray) -> Floats:
-        return np.fmax.reduce([np.zeros(len(steps)), *self._others.overlaps(steps).values()])
+        return bool((best_overlaps(self._others, steps) >= SAME_PLACE).mean() >= 0.5)
 
     @cached_property
     def _others(self) -> BoxPaths:
-        return BoxPaths(
-            {
-                key: shifted(steps, shift_s)
-                for recording, shift_s in self._erased.shifts_s.items()
-                for key, steps in steps_in(self._store, recording).items()
-                if key not in self._undecided
-            }
-        )
+        store, shifts_s = self._store, self._erased.shifts_s
+        stored = [
+            shifted(steps, shift_s)
+            for recording, shift_s in shifts_s.items()
+            for key, steps in steps_in(store, recording).items()
+            if key not in self._undecided
+        ]
+        lost = [shifted(each.steps, shifts_s[each.recording]) for each in lost_in(store, shifts_s) if each.person]
+        return BoxPaths(dict(enumerate(stored + lost)))
+
+
+def best_overlaps(paths: BoxPaths, steps: np.ndarray) -> Floats:
+    """For each step, its highest IoU with any of the paths."""
+    return np.fmax.reduce([np.zeros(len(steps)), *paths.overlaps(steps).values()])
 
 
 def _stretch_of_someone_else(on_erased: np.ndarray, on_others: np.ndarray) -> np.ndarray:

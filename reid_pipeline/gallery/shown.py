@@ -18,16 +18,24 @@ class Shown:
     """The first and last of each run of ids, rising."""
     footage: tuple[tuple[int, float, float], ...] = ()
     """A recording's id and two offsets, between which everyone in view is meant."""
+    contents: tuple[str, ...] = ()
+    """For what was erased: the SHA-256s of other people's crops that showed it."""
 
     @classmethod
-    def of(cls, tracklets: Iterable[int] = (), footage: Iterable[tuple[int, float, float]] = ()) -> Self:
+    def of(
+        cls,
+        tracklets: Iterable[int] = (),
+        footage: Iterable[tuple[int, float, float]] = (),
+        contents: Iterable[str] = (),
+    ) -> Self:
         ids = np.unique(np.fromiter(tracklets, int))
         runs = np.split(ids, np.flatnonzero(np.diff(ids) > 1) + 1) if len(ids) else []
-        return cls(tuple((int(run[0]), int(run[-1])) for run in runs), tuple(footage))
+        return cls(tuple((int(run[0]), int(run[-1])) for run in runs), tuple(footage), tuple(contents))
 
     @classmethod
     def from_json(cls, values: Mapping[str, Any]) -> Self:
-        return cls(tuple(map(tuple, values["tracklets"])), tuple(map(tuple, values["footage"])))
+        tracklets, footage = (tuple(map(tuple, values[name])) for name in ("tracklets", "footage"))
+        return cls(tracklets, footage, tuple(values.get("contents", ())))
 
     @property
     def ids(self) -> list[int]:
@@ -37,7 +45,7 @@ class Shown:
         return bool(self.tracklets or self.footage)
 
     def __or__(self, other: "Shown") -> "Shown":
-        return Shown.of(self.ids + other.ids, self.footage + other.footage)
+        return Shown.of(self.ids + other.ids, self.footage + other.footage, self.contents + other.contents)
 
     def test(self) -> Callable[["Shown"], bool]:
         """Gives a quick test of whether another has anything in common with this."""

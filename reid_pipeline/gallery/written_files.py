@@ -60,13 +60,17 @@ def writing(store: Store, target: Path, shows: Shown) -> Iterator[Draft]:
 
 def remove_files_showing(store: Store, erased: Shown) -> tuple[list[Path], list[Path]]:
     """Gives the files that were removed from the run's folder, and those that lie elsewhere or were edited."""
-    folder, meets = store.folder.resolve(), erased.test()
+    folder, meets, contents = store.folder.resolve(), erased.test(), set(erased.contents)
+
+    def is_doomed(file: WrittenFile) -> bool:
+        return file.sha256 in contents or meets(file.shows)
+
     earlier = store.fact(FORMAT_1_RECORDS, [])
     store.commit()  # A live run can write while the folder is searched.
     with _lock(folder):
         _save(folder, list(map(WrittenFile.from_json, earlier)))
         records = _records(folder)
-        doomed = [file for files in records.values() for file in files if meets(file.shows)]
+        doomed = [file for files in records.values() for file in files if is_doomed(file)]
         sizes, hashes = {file.size for file in doomed}, {file.sha256 for file in doomed}
         removed = [
             path
@@ -75,7 +79,7 @@ def remove_files_showing(store: Store, erased: Shown) -> tuple[list[Path], list[
         ]
         for path in removed:
             path.unlink()
-        others = {record: [file for file in files if not meets(file.shows)] for record, files in records.items()}
+        others = {record: [file for file in files if not is_doomed(file)] for record, files in records.items()}
         harmless = {(file.path, file.sha256) for files in others.values() for file in files}
         places = {file.path: folder / file.path for file in doomed}
         left = [path for name, path in places.items() if path.is_file() and (name, _sha256(path)) not in harmless]
@@ -90,8 +94,11 @@ def remove_files_showing(store: Store, erased: Shown) -> tuple[list[Path], list[
 def remove_abandoned_drafts(folder: Path) -> None:
     """Those of commands that were killed, wherever they were writing."""
     for note in (folder / DRAFTS).glob("*.draft"):
-        with suppress(Timeout, OSError), FileLock(note.with_suffix(".lock"), timeout=0):
-            if _SCRATCH.fullmatch((scratch := Path(os.fsdecode(note.read_bytes()))).name):
+        with suppress(Timeout, OSError, ValueError), FileLock(note.with_suffix(".lock"), timeout=0):
+            scratch, first_note = (Path(os.fsdecode(each)) for each in note.read_bytes().split(b"\0"))
+            # A run that was copied during an export has a copy of the note, and the export may still be going on.
+            is_copy = first_note.exists() and not first_note.samefile(note)
+            if _SCRATCH.fullmatch(scratch.name) and not is_copy:
                 delete_path(scratch)
             _drop_note(note)
 
@@ -116,7 +123,7 @@ def noted_as_draft(folder: Path, draft: Path) -> Iterator[None]:
     note = _note_of(folder, scratch)
     try:
         with FileLock(note.with_suffix(".lock")):
-            note.write_bytes(os.fsencode(scratch))
+            note.write_bytes(b"\0".join(map(os.fsencode, (scratch, note.resolve()))))
             yield
     finally:
         _drop_note(note)

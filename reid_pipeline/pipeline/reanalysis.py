@@ -7,7 +7,7 @@ from functools import partial
 from reid_pipeline.core.gaps import Gap
 from reid_pipeline.core.observations import Stretch
 from reid_pipeline.core.records import Recording, Tracklet
-from reid_pipeline.gallery.erased_places import read_erased_places, reframe_erased_places
+from reid_pipeline.gallery.erased_places import reframe_erased_places
 from reid_pipeline.gallery.recordings import (
     RecordingRow,
     read_progress,
@@ -24,11 +24,6 @@ from reid_pipeline.pipeline.spool import Spool
 from reid_pipeline.video.reframing import Reading, reframed, time_scale
 
 log = logging.getLogger(__name__)
-
-UNPLACED = (
-    "someone was erased from this run before erased places were remembered, so only people who had been found before "
-    "are kept from the new analysis. A run with another --out finds everyone, including the erased"
-)
 
 
 class Reanalysis:
@@ -77,17 +72,11 @@ class Reanalysis:
         self._reframe(self.endings[-1][1].rotate if self.endings else self._old_turn)
         write_progress(store, key, self._planned)
         replace_tracklets(store, key, self._from_s, self._spool.drain())
-        if read_erased_places(store, key).unplaced_until_s > self._from_s and not self._reads_alike:
-            log.warning("%s: %s.", self._recording.name, UNPLACED)
         return True
-
-    @property
-    def _reads_alike(self) -> bool:
-        return settings_of(self._former) == settings_of(self._recording)
 
     def _reframe(self, turn: int) -> None:
         """Bring what is stored into the new analysis's pixels and offsets, so that the two can be compared."""
-        if self._reads_alike and turn == self._old_turn:
+        if settings_of(self._former) == settings_of(self._recording) and turn == self._old_turn:
             return
         if (old := Reading.of(self._former)) and (new := Reading.of(self._recording)):
             reframe = partial(reframed, old=old, old_turn=self._old_turn, new=new, new_turn=turn)

@@ -18,7 +18,8 @@ def open_run(folder: Path, decide: bool = False) -> Iterator[Store]:
 
 def keep_to_retention(folder: Path) -> None:
     had_report = (folder / REPORT).exists()
-    if apply_retention(folder) and had_report:
+    was_due = apply_retention(folder)
+    if had_report and (was_due or not (folder / REPORT).exists()):
         write_own_report(folder)
 
 

@@ -15,11 +15,15 @@ from PIL import Image
 import reid_pipeline
 from reid_pipeline.core.blanking import erased_pixels
 from reid_pipeline.core.records import STEP
+from reid_pipeline.gallery.blanking import Blanks
 from reid_pipeline.gallery.crops import read_crops
+from reid_pipeline.gallery.lost_places import lost_in
 from reid_pipeline.gallery.observations import read_observations
 from reid_pipeline.gallery.screening import store_screened
+from reid_pipeline.gallery.shown import Shown
 from reid_pipeline.gallery.store import open_store
 from reid_pipeline.gallery.tracklets import tracklet_ids
+from reid_pipeline.gallery.written_files import writing
 from reid_pipeline.pipeline.intake import Intake
 from reid_pipeline.reports.boxes import Crowd
 from reid_pipeline.reports.footage import frames_of
@@ -110,6 +114,56 @@ def test_other_camera_settings_bring_nobody_back_and_neither_does_undoing_them(t
 def test_a_view_that_hides_the_erased_for_a_time_does_not_forget_them(tmp_path, run, erased):
     analyse(tmp_path, crop=[0, 80, 320, 160])
     assert len(analyse(tmp_path).people) == 1 and stored_outfits(run) == {1}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("crop", [[0, 80, 320, 160], [0, 0, 130, 160]], ids=["wholly", "in part"])
+def test_someone_whom_a_narrower_view_has_lost_is_erased_there_too(tmp_path, run, crop):
+    write_video(tmp_path / "door/a.mp4", PAIR)
+    analyse(tmp_path)
+    reid_pipeline.export(run, "case", run / "theirs.html", person=1)
+    for settings in ({"crop": crop}, {"crop": crop, "rotate": 180}):
+        analyse(tmp_path, **settings)
+    assert reid_pipeline.erase(run, person=1).removed_files == (run / "theirs.html",)
+    results = analyse(tmp_path, rotate=0)
+    assert seconds_seen(results) == [3.8] and stored_outfits(run) == {1}
+    with open_store(run) as store:
+        assert not any(pixels_in(each.full, RED) for each in frames_of(store, results.recordings[0], 0, 6, 10))
+
+
+@pytest.mark.slow
+def test_an_export_is_found_although_its_subject_was_lost_and_found_again(tmp_path, run):
+    write_video(tmp_path / "door/a.mp4", PAIR)
+    analyse(tmp_path)
+    reid_pipeline.export(run, "case", run / "theirs.html", person=1)
+    analyse(tmp_path, crop=[0, 80, 320, 160])
+    first = min(analyse(tmp_path).people, key=lambda each: each.sightings[0].offset_s)
+    with open_store(run) as store:
+        assert not lost_in(store, [1])
+    assert reid_pipeline.erase(run, person=first.id).removed_files == (run / "theirs.html",)
+
+
+def test_the_end_of_a_stay_that_had_no_crop_of_its_own_is_blanked_with_its_person(tmp_path):
+    site = MadeUp(tmp_path / "run")
+    site.see("a", "first", site.look(), 0)  # All its crops are from second 0.
+    [recording] = site.link().recordings
+    reid_pipeline.erase(site.folder, before="2026-01-05 09:00:02Z")
+    reid_pipeline.erase(site.folder, person=1)
+    with open_store(site.folder) as store:
+        assert Blanks(store, recording.id).any_at(3) and not lost_in(store, [recording.id])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("fps", [5, 20])
+def test_erased_places_follow_a_changed_frame_rate(tmp_path, run, fps):
+    write_video(tmp_path / "door/a.h264", PAIR)
+    analyse(tmp_path, fps=FPS)
+    reid_pipeline.erase(run, person=1)
+    results = analyse(tmp_path, fps=fps)
+    assert seconds_seen(results) == [pytest.approx(3.8 * FPS / fps, abs=0.3)] and stored_outfits(run) == {1}
+    with open_store(run) as store:
+        frames = [each.full for each in frames_of(store, results.recordings[0], 0, 12, 20)]
+    assert len(frames) == len(PAIR) and not any(pixels_in(each, RED) for each in frames)
 
 
 @pytest.mark.slow
@@ -220,7 +274,11 @@ def test_an_erased_person_is_blanked_in_the_crop_of_someone_whom_they_cover(tmp_
     second = crossing(site)[1]
     second.crops[1].offset_s = 1.8
     first_id = next(each.id for each in site.link().people if each.sightings[0].steps["box"][0, 0] < 200)
-    reid_pipeline.erase(site.folder, person=first_id)
+    with open_store(site.folder) as store:
+        own = [crop for crop in read_crops(store, tracklet_ids(store)) if crop.offset_s == 1.8]
+        with writing(store, copy := site.folder / "as in a data set.jpg", Shown.of([own[0].tracklet])) as draft:
+            draft.path.write_bytes(own[0].jpeg)
+    assert reid_pipeline.erase(site.folder, person=first_id).removed_files == (copy,)
     with open_store(site.folder) as store:
         shares = [(crop.pixels() > 48).mean() for crop in read_crops(store, tracklet_ids(store))]
     assert shares[:2] == [0, 0] and 0.3 < shares[2] < 0.9

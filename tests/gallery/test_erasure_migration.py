@@ -2,6 +2,7 @@
 
 import hashlib
 import sqlite3
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -12,8 +13,9 @@ from reid_pipeline.core.records import Crop, Tracklet
 from reid_pipeline.gallery import audit
 from reid_pipeline.gallery.erased_places import read_erased_places
 from reid_pipeline.gallery.observations import read_observations, read_views
-from reid_pipeline.gallery.recordings import settings_read_with
+from reid_pipeline.gallery.recordings import read_row, settings_read_with
 from reid_pipeline.gallery.replacing import replace_tracklets
+from reid_pipeline.gallery.screening import UNPLACED
 from reid_pipeline.gallery.store import open_store
 from reid_pipeline.gallery.tracklet_steps import steps_in
 from tests.gallery.erasing_scenes import PAIR, results_of
@@ -56,9 +58,11 @@ def test_its_exports_are_removed_only_if_they_show_the_erased(first_format, tmp_
     assert removed == [["all.csv", "renamed.html", "0001.jpg", "labels.csv"], ["two.html"]]
 
 
-@pytest.mark.parametrize("was_erased", [False, True])
-def test_a_person_whom_it_erased_at_an_unknown_place_does_not_come_back(first_format, tmp_path, was_erased):
-    if was_erased:
+@pytest.mark.parametrize("erasure", [None, "before it was stored", "afterwards"])
+def test_a_person_whom_it_erased_at_an_unknown_place_does_not_come_back(first_format, tmp_path, erasure):
+    was_erased = erasure == "afterwards"
+    first_format(f"UPDATE recordings SET stored_at = {time.time() + (-60 if was_erased else 60)}")
+    if erasure:
         audit.record(tmp_path, "erase", tracklets=1, person=9)
     with open_store(tmp_path, write=True) as store:
         seen = read_observations(store)
@@ -69,7 +73,9 @@ def test_a_person_whom_it_erased_at_an_unknown_place_does_not_come_back(first_fo
             Tracklet(number, None, 0, steps, [Crop(steps["offset_s"][0], 1, PAIR[0], view)], embedding=view)
             for number, steps in enumerate((known, unknown))
         ]
+        replace_tracklets(store, recording, 0, [])  # As with a `crop` that hides everyone.
         replace_tracklets(store, recording, 0, found)
+        assert (UNPLACED in read_row(store, recording).notes) == was_erased
         assert [each.tobytes() for each in steps_in(store, recording).values()] == [
             each.tobytes() for each in (known, unknown)[: 2 - was_erased]
         ]

@@ -1,14 +1,25 @@
 """Retention cannot be lifted or blocked by accident."""
 
+import os
 import time
+from pathlib import Path
 
+import httpx
 import pytest
 
 import reid_pipeline
-from reid_pipeline.gallery import audit, index_files, retention
+from reid_pipeline.gallery import audit, decisions, index_files, retention
+from reid_pipeline.gallery.crops import read_jpeg
 from reid_pipeline.gallery.leftovers import has_leftovers
+from reid_pipeline.gallery.lost_places import lost_in
 from reid_pipeline.gallery.store import open_store
+from reid_pipeline.pipeline import reembed
+from reid_pipeline.review.served_run import ServedRun
+from reid_pipeline.review.server import serving
+from reid_pipeline.search import index
+from reid_pipeline.search.searcher import Searcher
 from tests.gallery.erasing_scenes import PAIR, analyse, results_of, stored_outfits
+from tests.learning.moving import use_two_embedders, write_weights
 from tests.staging import walk, write_video
 
 pytestmark = pytest.mark.slow
@@ -59,12 +70,56 @@ def test_expired_people_reach_no_command(run, tmp_path, wait, command, words):
     assert [each["tracklets"] for each in audit.entries(run) if each["action"] == "expire"] == [2]
 
 
-def test_a_read_only_run_shows_nothing_that_has_expired(run, wait, monkeypatch):
-    monkeypatch.setattr(retention, "is_read_only", lambda _: True)
-    assert reid_pipeline.export(run, "json").people
+def test_a_read_only_run_is_shown_without_what_has_expired(run, tmp_path, wait, monkeypatch):
+    monkeypatch.setattr(index, "LEAST_SAVED", 1)
+    decisions.name(run, 1, "Ada")
+    wait(24)
+    write_video(tmp_path / "door/b.mp4", walk([(2, 0, 0.4)], 5))
+    analyse(tmp_path, channel="*")
+    stored = (run / "gallery.db").read_bytes()
+    access = os.access
+    monkeypatch.setattr(os, "access", lambda path, mode: not Path(path).is_relative_to(run) and access(path, mode))
+    monkeypatch.setattr(audit, "_own_log", lambda _: tmp_path / "audit.jsonl")
+    assert len(reid_pipeline.export(run, "json", tmp_path / "people.json").people) == 3
+    wait(25)
+    results = reid_pipeline.export(run, "html", tmp_path / "people.html")
+    assert [each.id for each in results.people] == [3] and "erased" in results.gaps[0].cause
+    assert not stored_outfits(run) and "Ada" not in (tmp_path / "people.html").read_text()
+    assert [hit.person for hit in Searcher(run).by_tracklets(results.people[0].tracklets)] == [3]
+    with serving(ServedRun(run)) as address, httpx.Client(base_url=address, trust_env=False) as client:
+        pages = [client.get(page, follow_redirects=True) for page in ("", "queue", "decisions")]
+    assert all(page.status_code == 200 and "Ada" not in page.text for page in pages)
+    with open_store(run) as store:
+        assert read_jpeg(store, 1) is None
+    assert (run / "gallery.db").read_bytes() == stored
+
+
+def test_places_that_a_narrower_view_has_lost_expire_too(run, tmp_path, wait):
+    reid_pipeline.export(run, "case", person=1)
+    assert not analyse(tmp_path, crop=[0, 0, 50, 160]).people
     wait(49)
-    with pytest.raises(reid_pipeline.ReidError, match="past its retention"):
-        reid_pipeline.export(run, "json")
+    reid_pipeline.export(run, "csv", tmp_path / "people.csv")
+    with open_store(run) as store:
+        assert not lost_in(store, [1]) and not list((run / "exports").iterdir())
+
+
+def test_expiry_during_a_move_to_other_weights_does_not_end_the_move(tmp_path, wait, monkeypatch):
+    use_two_embedders(monkeypatch.setattr)
+    write_video(tmp_path / "door/a.mp4", PAIR)
+    analyse(tmp_path, TWO_DAYS)
+    wait(24)
+    write_video(tmp_path / "door/b.mp4", walk([(2, 0, 0.4)], 5))
+    analyse(tmp_path, channel="*")
+    embed_crops = reembed.embed_crops
+
+    def export_meanwhile(*arguments):
+        wait(25)
+        reid_pipeline.export(tmp_path / "run", "csv")
+        embed_crops(*arguments)
+
+    monkeypatch.setattr(reembed, "embed_crops", export_meanwhile)
+    moved = reid_pipeline.reembed(tmp_path / "run", write_weights(tmp_path / "wide.safetensors"))
+    assert [each.id for each in moved.results.people] == [3]
 
 
 def test_routine_expiry_leaves_the_case_reports_of_others(run, tmp_path, wait):

@@ -117,6 +117,13 @@ def test_the_draft_of_a_killed_export_is_removed_by_the_next_command(site, tmp_p
     assert not list(tmp_path.rglob(".partial-*"))
 
 
+def test_opening_a_copy_of_the_run_spares_an_export_that_the_original_is_writing(site, tmp_path):
+    with open_store(site.folder) as store, exporting(store, tmp_path / "a.json", "json", 1) as draft:
+        draft.write_text("1")
+        reid_pipeline.export(shutil.copytree(site.folder, tmp_path / "copy"), "csv")
+    assert (tmp_path / "a.json").read_text() == "1"
+
+
 def test_erasing_removes_the_drafts_of_earlier_releases(site):
     for name in (".partial-ab_12345", ".partial-results"):
         (site.folder / name).mkdir()
