@@ -11,6 +11,7 @@ from reid_pipeline.reid.spec import ModelSpec
 
 Share = Annotated[float, Field(ge=0, le=1)]
 BelowOne = Annotated[float, Field(ge=0, lt=1)]
+Name = Annotated[str, Field(min_length=1)]
 
 
 class BatchConfig(Strict):
@@ -45,7 +46,7 @@ class LossConfig(Strict):
     kind: Literal["agw", "prototypes"] = "agw"
     """`label_smoothing` and the settings after it are those of AGW's losses."""
     beside_teachers: NonNegativeFloat = 0
-    """With stored teachers: the weight of the prototype loss on labels, beside theirs."""
+    """With teachers: the weight of the prototype loss on labels, beside theirs."""
     label_smoothing: BelowOne = 0.1
     dropout: BelowOne = 0
     triplet: Literal["released", "exact"] = "released"
@@ -97,9 +98,9 @@ class TrainingConfig(Strict):
     """The reader of every data set, or one for each."""
     split: NonNegativeInt = 0
     seed: NonNegativeInt = 0
-    start_from: str = "imagenet"
+    start_from: Name = "imagenet"
     """Either "imagenet", "random", or the name or path of an embedder to fine-tune."""
-    teacher: str | Annotated[tuple[str, ...], Field(min_length=1)] | None = None
+    teacher: Name | Annotated[tuple[Name, ...], Field(min_length=1)] | None = None
     """The name or path of an embedder to distil, or several. They take the place of the losses on labels."""
     mixed_people: float = Field(default=0, ge=0, le=100)
     """With a teacher: how many pictures of made-up people to add, for each real picture."""
@@ -123,6 +124,10 @@ class TrainingConfig(Strict):
         for name in ("mixed_people", "redressed_people"):
             if getattr(self, name) and not self.teacher:
                 raise FieldError("needs a 'teacher'", name)
+        if self.loss.beside_teachers and not self.teacher:
+            raise FieldError("needs a 'teacher'", "loss", "beside_teachers")
+        if self.model.colours != "rgb":
+            raise FieldError("is only for ONNX and OpenVINO files: networks are trained on rgb", "model", "colours")
         if self.needs_outlines and self.model.clip_length > 1:
             raise FieldError("background, relight and redressed_people work on images only", "model", "clip_length")
         return self

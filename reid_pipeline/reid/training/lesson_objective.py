@@ -1,5 +1,6 @@
 """Teach a network to give, for a degraded picture, the stored target of the clean one."""
 
+import hashlib
 from collections.abc import Sequence
 
 import numpy as np
@@ -41,6 +42,7 @@ class LessonObjective(Objective):
         """`targets` has a row for each of the batches' samples."""
         super().__init__(model, config)
         self.register_buffer("targets", targets, persistent=False)
+        self.targets_digest = hashlib.sha256(targets.numpy().tobytes()).hexdigest()
         self.register_buffer("people", torch.as_tensor(batches.people), persistent=False)
         self.register_buffer("sites", batches.sites, persistent=False)
         if config.loss.beside_teachers:
@@ -82,6 +84,35 @@ class LessonObjective(Objective):
         assert isinstance(linear, nn.Linear) and isinstance(neck, nn.BatchNorm1d)
         _fit(self.model, linear.to(device), neck.to(device), samples, self.targets, device)
 
+    @torch.no_grad()
+    def align_targets(self, batches: Batches) -> None:
+        """Rotate the targets to where the network has learned to point, which keeps all their distances.
+
+        Their axes are eigenvectors, so the least change of a teacher or of the arithmetic can flip or swap them.
+        """
+        assert isinstance(self.model, AGW)
+        self.eval()
+        chosen, pooled = _pooled_features(self.model, batches.samples, batches.device)
+        learnt = self.to_targets(pooled) if self.to_targets else self.model.bottleneck(self.model.reduction(pooled))
+        left, _, right = torch.linalg.svd(self.targets[chosen].double().T @ F.normalize(learnt).double())
+        self.targets.copy_(self.targets @ (left @ right).float())
+        self.targets_digest = "rotated"
+        self.train()
+
+
+@torch.no_grad()
+def _pooled_features(model: AGW, samples: Sequence[Sample], device: torch.device) -> tuple[Tensor, Tensor]:
+    """The numbers of some evenly spaced samples, and what their clean pictures give before the last linear layer."""
+    chosen = torch.linspace(0, len(samples) - 1, min(len(samples), PICTURES_TO_FIT)).long()
+    model.to(device, memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
+    pooled = []
+    for some in chosen.split(32):
+        pixels = np.stack([resize_crop(read_crop(samples[number].crops[0]), model.spec) for number in some])
+        images = normalise(torch.from_numpy(pixels).to(device).permute(0, 3, 1, 2) / 255, model.spec)
+        with torch.autocast(device.type, torch.bfloat16, enabled=has_fast_bf16(device)):
+            pooled.append(model.global_pool(model.trunk(model.stem(images))))
+    return chosen, torch.cat(pooled)
+
 
 @torch.no_grad()
 def _fit(
@@ -92,15 +123,8 @@ def _fit(
     targets: Tensor,
     device: torch.device,
 ) -> None:
-    chosen = torch.linspace(0, len(samples) - 1, min(len(samples), PICTURES_TO_FIT)).long()
-    model.to(device, memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
-    pooled = []
-    for some in chosen.split(32):
-        pixels = np.stack([resize_crop(read_crop(samples[number].crops[0]), model.spec) for number in some])
-        images = normalise(torch.from_numpy(pixels).to(device).permute(0, 3, 1, 2) / 255, model.spec)
-        with torch.autocast(device.type, torch.bfloat16, enabled=has_fast_bf16(device)):
-            pooled.append(model.global_pool(model.trunk(model.stem(images))))
-    features, wanted = torch.cat(pooled), targets[chosen].to(device)
+    chosen, features = _pooled_features(model, samples, device)
+    wanted = targets[chosen].to(device)
     centred = (features - features.mean(0)).double()
     scatter = centred.T @ centred
     scatter.diagonal().add_(RIDGE * scatter.diagonal().mean())

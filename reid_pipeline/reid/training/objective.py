@@ -6,6 +6,7 @@ from torch.nn import functional as F
 from torch.optim import SGD, Adam, Optimizer
 
 from reid_pipeline.reid.base_model import ReidModel
+from reid_pipeline.reid.training.batches import Batches
 from reid_pipeline.reid.training.config import TrainingConfig
 from reid_pipeline.reid.training.losses import CentreLoss, weighted_triplet_loss
 
@@ -19,6 +20,8 @@ class Objective(nn.Module):
 
     by_sample = False
     """Whether its labels are the numbers of the samples, and not of their people."""
+    targets_digest = ""
+    """Of what it teaches, where that is worked out anew at each start and may come out differently."""
 
     def __init__(self, model: ReidModel, config: TrainingConfig) -> None:
         super().__init__()
@@ -56,6 +59,9 @@ class Objective(nn.Module):
     def constant_optimisers(self) -> list[Optimizer]:
         """Any further optimisers, whose rates stay as they are."""
         return []
+
+    def align_targets(self, batches: Batches) -> None:
+        """Called on resuming, if the network has so far learned from targets with another digest."""
 
 
 class AGWObjective(Objective):

@@ -1,5 +1,6 @@
 """Train a model from a recipe and a data set, into a folder."""
 
+import logging
 import time
 from collections.abc import Sequence
 from contextlib import nullcontext
@@ -37,6 +38,9 @@ from reid_pipeline.reid.training.run_folder import RunFolder
 from reid_pipeline.reid.training.starting_weights import starting_model
 from reid_pipeline.reid.training.stored_outputs import StoredOutputs
 from reid_pipeline.reid.training.trainer import Trainer
+from reid_pipeline.reid.training.unused_settings import unused_settings
+
+log = logging.getLogger(__name__)
 
 LESSON_WIDTH = 512
 
@@ -61,6 +65,8 @@ def train(
         is_writer = process_place()[0] == 0
         # Refuse a data set that cannot fill a batch before anything is downloaded or written.
         Batches(samples, config, chosen_device).plan(0)
+        for sentence in unused_settings(config, samples[-1].site + 1) if is_writer else ():
+            log.warning("%s", sentence)
         torch.manual_seed(config.seed)
         console = Console(stderr=True, quiet=quiet or not is_writer, highlight=False)
         live_teacher = _live_teacher(config)
@@ -104,11 +110,14 @@ def _training_samples(config: TrainingConfig, folders: Sequence[str | Path]) -> 
         raise ReidError(f"the recipe's 'dataset' names {len(readers) or 1}, but --data gives {len(folders)}")
     if len({Path(folder).resolve() for folder in folders}) < len(folders):
         raise ReidError("--data gives the same folder twice")
-    return [
+    samples = [
         replace(sample, site=site)
         for site, (reader, folder) in enumerate(zip(readers, folders, strict=True))
         for sample in open_dataset(reader, folder, config.split).training_samples()
     ]
+    if config.needs_outlines and any(len(sample.crops) > 1 for sample in samples):
+        raise ReidError("background, relight and redressed_people work on images, and this data set holds tracklets")
+    return samples
 
 
 def _with_made_up_people(
@@ -122,12 +131,17 @@ def _with_made_up_people(
 
 
 def _live_teacher(config: TrainingConfig) -> AGW | None:
-    """A lone AGW teacher runs beside the student, since it can teach each region. Others' outputs are stored."""
+    """A lone AGW teacher runs beside the student, since it can teach each region. Others' outputs are stored.
+
+    So are its own with `beside_teachers`, since only stored outputs can be learned together with labels.
+    """
     if config.teacher and (
         config.model.two_stream or config.model.clip_length > 1 or config.model.architecture != "agw"
     ):
         raise ReidError("only AGW image models can learn from a teacher: no two_stream, clip_length or siglip2")
-    if not isinstance(config.teacher, str) or is_foreign(path := resolve_embedder(config.teacher)):
+    if not isinstance(config.teacher, str) or config.loss.beside_teachers:
+        return None
+    if is_foreign(path := resolve_embedder(config.teacher)):
         return None
     teacher = slim(load_model(path))
     return teacher if isinstance(teacher, AGW) else None

@@ -9,10 +9,11 @@ from filelock import FileLock
 from rich.console import Console
 from rich.progress import Progress
 
-from reid_pipeline.reid.datasets.samples import Sample
+from reid_pipeline.reid.datasets.samples import Sample, read_crop
 from reid_pipeline.runtime.weights import appearing_whole
 
 PICTURES_PER_FILE = 2048
+_MADE_UP_CHECKED_EVERY = 64
 
 
 class StoredOutputs:
@@ -32,12 +33,25 @@ class StoredOutputs:
                 shown = [key, *((each.site, each.person, each.camera, _name(each)) for each in some)]
                 path = self._folder / f"{hashlib.sha256(repr(shown).encode()).hexdigest()[:24]}.npy"
                 with FileLock(path.with_suffix(".lock")):  # Under torchrun, every process asks for the same files.
+                    record, digest = path.with_suffix(".pictures"), _pictures_digest(some)
+                    if record.exists() and record.read_text() != digest:
+                        path.unlink(missing_ok=True)
+                    record.write_text(digest)
                     if not path.exists():
                         outputs = work_out(some)
                         with appearing_whole(path) as draft:
                             np.save(draft, outputs)
                 parts.append(np.load(path))
         return np.concatenate(parts)
+
+
+def _pictures_digest(samples: Sequence[Sample]) -> str:
+    """Tells apart pictures with the same names and labels, as after a change of data set or seed, and reads few."""
+    crops = [each.crops[0] for each in samples]
+    digest = hashlib.sha256(repr([each.stat().st_size for each in crops if isinstance(each, Path)]).encode())
+    for crop in [each for each in crops if not isinstance(each, Path)][::_MADE_UP_CHECKED_EVERY]:
+        digest.update(read_crop(crop).tobytes())
+    return digest.hexdigest()
 
 
 def _name(sample: Sample) -> str:

@@ -85,6 +85,7 @@ class Trainer:
             "epochs_done": self.epochs_done,
             "steps_done": self._steps_done,
             "objective": self._objective.state_dict(),
+            "targets_digest": self._objective.targets_digest,
             "average": self.model.state_dict(),
             "optimisers": [optimiser.state_dict()["state"] for optimiser in self._optimisers],
         }
@@ -94,6 +95,8 @@ class Trainer:
         self.epochs_done, self._steps_done = state["epochs_done"], state["steps_done"]
         self._objective.load_state_dict(state["objective"])
         self.model.load_state_dict(state["average"])
+        if state.get("targets_digest", "") != self._objective.targets_digest:
+            self._objective.align_targets(self.batches)
         for optimiser, stored in zip(self._optimisers, state["optimisers"], strict=True):
             # The groups' settings depend on the device, which may have changed, so they are not restored.
             optimiser.load_state_dict(optimiser.state_dict() | {"state": stored})
