@@ -54,6 +54,7 @@ def write_dataset(
         raise ReidError(f"the seed should be 0 or more, not {seed}")
     if most_people is not None and most_people < LEAST_PEOPLE:
         raise ReidError(f"a data set needs at least {LEAST_PEOPLE} people, not {most_people}")
+    cameras = [cameras] if isinstance(cameras, str) else cameras
     folder = Path(to).expanduser().resolve()
     _refuse_taken(folder)
     with open_run(Path(run).expanduser()) as store:

@@ -117,6 +117,11 @@ def test_only_what_an_analyst_tied_together_is_confirmed(tmp_path):
 
 
 @pytest.mark.slow
+def test_one_camera_can_be_given_as_text(site, tmp_path):
+    assert write_dataset(site.folder, tmp_path / "one", test_share=0, cameras=CAMERAS[2]).cameras == [CAMERAS[2]]
+
+
+@pytest.mark.slow
 def test_a_possible_double_is_left_out_until_the_question_is_answered(site, tmp_path):
     set_possible_links(site.folder, {(1, 10): 0.3})
     written = write_dataset(site.folder, tmp_path / "open")
