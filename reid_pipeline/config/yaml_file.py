@@ -69,13 +69,18 @@ def load_config(path: Path, model: type[Model]) -> Model:
 
 def describe(error: ValidationError) -> tuple[Location, str]:
     """The place and a one-line description of the first fault."""
-    fault = error.errors()[0]
+    faults = [(_without_type_names(each["loc"]), each) for each in error.errors()]
+    # A setting that takes several types fails once for each. The type that got furthest is the one that was meant.
+    first = faults[0][0]
+    place, fault = max((each for each in faults if each[0][: len(first)] == first), key=lambda each: len(each[0]))
     cause = fault.get("ctx", {}).get("error")
-    location = (*fault["loc"], *getattr(cause, "location", ()))
+    location = (*place, *getattr(cause, "location", ()))
     if cause is not None:
         problem = str(cause)
     elif fault["type"] == "missing":
         problem = "is required"
+    elif fault["type"] == "string_too_short":
+        problem = "should not be empty"
     elif fault["type"] == "model_type":
         problem = "should be lines of 'name: value'"
     elif fault["type"] in ("list_type", "tuple_type"):
@@ -85,6 +90,13 @@ def describe(error: ValidationError) -> tuple[Location, str]:
         problem += f", not {fault['input']!r}" if isinstance(fault["input"], str | int | float) else ""
     name = next((part for part in reversed(location) if isinstance(part, str)), None)
     return location, f"{name}: {problem}" if name else problem
+
+
+def _without_type_names(location: Location) -> Location:
+    """pydantic adds the name of the type that it tried, such as `str` or `tuple[str, ...]`."""
+    return tuple(
+        part for part in location if isinstance(part, int) or (part.isidentifier() and part not in ("str", "int"))
+    )
 
 
 class _Document:

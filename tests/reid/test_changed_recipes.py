@@ -82,7 +82,14 @@ def test_labels_beside_a_lone_agw_teacher_are_not_dropped(recipe, tmp_path):
 
 @pytest.mark.parametrize(
     ("text", "cause"),
-    [("loss: {beside_teachers: 0.2}", "needs a 'teacher'"), ("model: {colours: bgr}", "trained on rgb")],
+    [
+        ("loss: {beside_teachers: 0.2}", "needs a 'teacher'"),
+        ("model: {colours: bgr}", "trained on rgb"),
+        ("teacher: ''", "teacher: should not be empty"),
+        ("teacher: [light, '']", "teacher: should not be empty"),
+        ("dataset: {a: b}", "dataset: should be"),
+        ("model: {non_local_width: x}", "non_local_width: should be"),
+    ],
 )
 def test_settings_that_cannot_be_followed_are_refused(tmp_path, text, cause):
     (tmp_path / "recipe.yaml").write_text(text)
@@ -97,6 +104,10 @@ def test_settings_that_cannot_be_followed_are_refused(tmp_path, text, cause):
         ({"loss": {"kind": "prototypes", "dropout": 0.5}}, "loss.dropout has no effect with loss.kind: prototypes."),
         ({"model": {"architecture": "siglip2"}}, "model.depth has no effect with siglip2."),
         ({"model": {"patch_dropout": 0.5}}, "model.patch_dropout has no effect without siglip2."),
+        (
+            {"schedule": {"warmup_epochs": 2, "decay": "cosine"}},
+            "schedule.decay has no effect when every epoch is a warm-up.",
+        ),
         ({"batch": {"sites": 1}}, "batch.sites has no effect with one data set."),
     ],
 )

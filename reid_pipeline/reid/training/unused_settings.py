@@ -24,6 +24,7 @@ def unused_settings(config: TrainingConfig, data_sets: int) -> list[str]:
         (is_agw, "without siglip2", ["model.patch_dropout"]),
         (not config.augmentation.colour, "without augmentation.colour", ["augmentation.colour_strength"]),
         (config.schedule.decay == "cosine", "with schedule.decay: cosine", ["schedule.step_epochs"]),
+        (config.schedule.warmup_epochs >= config.schedule.epochs, "when every epoch is a warm-up", ["schedule.decay"]),
         (data_sets == 1, "with one data set", ["batch.sites"]),
     ]
     defaults = TrainingConfig()
