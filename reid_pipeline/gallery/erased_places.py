@@ -9,8 +9,9 @@ import numpy as np
 from sqlalchemy import delete, exists, func, insert, select, update
 from sqlalchemy.dialects.sqlite import insert as upsert
 
-from reid_pipeline.core.box_paths import BoxPaths
+from reid_pipeline.core.box_paths import BoxPaths, boxes_along
 from reid_pipeline.core.gaps import Gap, GapCause
+from reid_pipeline.core.geometry import areas
 from reid_pipeline.core.records import SEAM_S, STEP
 from reid_pipeline.gallery import schema
 from reid_pipeline.gallery.database import among
@@ -28,6 +29,8 @@ from reid_pipeline.gallery.store import REPEATED, Store
 
 LONGEST_BRIDGE_S = 3.0
 """Tracklets of one person that lie this close in time become one path, which also covers the time between."""
+MOSTLY = 0.7
+"""The share of a box that lies in another, if both are of one person."""
 
 
 @dataclass(frozen=True)
@@ -78,12 +81,12 @@ def remember_paths(store: Store, recording: int, tracklets: Iterable[np.ndarray]
 
 
 def extend_path(store: Store, recording: int, key: int, steps: np.ndarray) -> None:
-    """Add what these steps of the same person show before and after a path."""
+    """Add what these steps of the same person show before and after a path, and around its boxes."""
     own = (erased_paths.c.id == key) & (erased_paths.c.recording == recording)
     if (stored := store.db.scalar(select(erased_paths.c.steps).where(own))) is None:
         remember_paths(store, recording, [steps])
         return
-    known = np.frombuffer(stored, STEP)
+    known = _grown(np.frombuffer(stored, STEP), steps)
     before, after = steps["offset_s"] < known["offset_s"][0], steps["offset_s"] > known["offset_s"][-1]
     store.db.execute(update(erased_paths).where(own).values(steps=_places_only([steps[before], known, steps[after]])))
 
@@ -131,6 +134,18 @@ def reframe_erased_places(
     for column in (erased_times.c.until_s, erased_times.c.unplaced_until_s, earlier_parts.c.until_s):
         table = column.table
         store.db.execute(update(table).where(table.c.recording == recording).values({column: column * time_scale}))
+
+
+def _grown(known: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    """A box that the edge of a narrower view cut short grows to the whole person."""
+    known, offsets_s = known.copy(), known["offset_s"]
+    boxes, seen = known["box"], boxes_along(steps, offsets_s)
+    shared = np.column_stack([np.maximum(boxes[:, :2], seen[:, :2]), np.minimum(boxes[:, 2:], seen[:, 2:])])
+    inside = (shared[:, 2:] - shared[:, :2]).clip(0).prod(1) >= MOSTLY * areas(boxes)
+    inside &= (steps["offset_s"][0] <= offsets_s) & (offsets_s <= steps["offset_s"][-1])
+    both = np.column_stack([np.minimum(boxes[:, :2], seen[:, :2]), np.maximum(boxes[:, 2:], seen[:, 2:])])
+    boxes[inside] = both[inside]
+    return known
 
 
 def _places_only(parts: list[np.ndarray]) -> bytes:

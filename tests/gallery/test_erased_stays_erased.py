@@ -171,7 +171,10 @@ def test_a_wider_view_does_not_bring_back_the_rest_of_a_stay(tmp_path, run):
     write_video(tmp_path / "door/a.mp4", PAIR)
     analyse(tmp_path, crop=[0, 0, 170, 160])
     reid_pipeline.erase(run, person=1)
-    assert seconds_seen(analyse(tmp_path)) == [3.8] and stored_outfits(run) == {1}
+    results = analyse(tmp_path)
+    assert seconds_seen(results) == [3.8] and stored_outfits(run) == {1}
+    with open_store(run) as store:  # Also while the edge of the narrower view cut their box short.
+        assert not any(pixels_in(each.full, RED) for each in frames_of(store, results.recordings[0], 0, 6, 10))
 
 
 @pytest.mark.slow
