@@ -26,6 +26,7 @@ from reid_pipeline.gallery.results import Sighting, resolve_person
 from reid_pipeline.gallery.retention import apply_retention
 from reid_pipeline.gallery.sightings import FoundSighting, find_sighting, labels_of, sightings_of
 from reid_pipeline.gallery.store import Store, among, open_store
+from reid_pipeline.gallery.without_expired import read_run
 
 LONGEST_NAME = 200
 
@@ -146,7 +147,7 @@ def _opened(run: Run, decide: bool = True) -> Iterator[Store]:
         yield run
     else:
         apply_retention(folder := Path(run).expanduser())
-        with open_store(folder, decide=decide) as store:
+        with open_store(folder, decide=True) if decide else read_run(folder) as store:
             yield store
 
 

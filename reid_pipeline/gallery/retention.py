@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 
 def apply_retention(folder: Path) -> bool:
     """Gives whether anything was due. If nothing is, it waits for no writer."""
-    if is_read_only(folder):  # Its readers are given a gallery without what has expired.
+    if is_read_only(folder):  # `read_run` leaves out what has expired.
         return False
     with open_store(folder) as reader:
         due, unfinished = expired_until_s(reader), has_leftovers(reader)

@@ -170,10 +170,6 @@ def open_store(folder: Path, write: bool = False, create: bool = False, decide: 
                     raise ReidError(f"{path} is not a gallery")
                 migration.create_tables(connection)
             store = Store(folder, connection)
-            if is_read_only(folder):
-                from reid_pipeline.gallery.without_expired import without_expired
-
-                store = stack.enter_context(without_expired(store))
             yield store
             store.commit()
     except Timeout as error:

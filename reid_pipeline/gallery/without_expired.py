@@ -7,12 +7,12 @@ from contextlib import contextmanager
 from functools import cache, lru_cache
 from pathlib import Path
 
-from reid_pipeline.gallery.database import DATABASE, in_memory_before
+from reid_pipeline.gallery.database import DATABASE, in_memory_before, is_read_only
 from reid_pipeline.gallery.erased_places import remember_until
 from reid_pipeline.gallery.handover import hand_over
 from reid_pipeline.gallery.migration import migrated_in_memory
 from reid_pipeline.gallery.retention import expired_until_s
-from reid_pipeline.gallery.store import Store
+from reid_pipeline.gallery.store import Store, open_store
 from reid_pipeline.gallery.tracklet_steps import steps_in
 
 log = logging.getLogger(__name__)
@@ -27,18 +27,20 @@ _KEPT_ROWS = {
 
 
 @contextmanager
-def without_expired(store: Store) -> Iterator[Store]:
-    if not (until_s := expired_until_s(store)):
-        yield store
-        return
-    folder = store.folder.resolve()
+def read_run(run: Path) -> Iterator[Store]:
+    """A reader for whatever is shown to a user. In a run that can be changed, `apply_retention` comes first."""
+    with open_store(run) as store:
+        if not (is_read_only(run) and (until_s := expired_until_s(store))):
+            yield store
+            return
+    folder = run.resolve()
     _warn_once(folder)
     files = [path.stat() for path in (folder / DATABASE, folder / f"{DATABASE}-wal") if path.exists()]
     tables = _small_tables(folder, tuple(until_s.items()), *((each.st_mtime_ns, each.st_size) for each in files))
     with in_memory_before(folder, tables) as db:
         for table, kept in _KEPT_ROWS.items():
             db.exec_driver_sql(f"CREATE TEMP VIEW {table} AS SELECT * FROM stored.{table} WHERE {kept}")
-        yield Store(store.folder, db)
+        yield Store(run, db)
 
 
 @lru_cache(maxsize=2)

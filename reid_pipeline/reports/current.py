@@ -6,13 +6,14 @@ from pathlib import Path
 
 from reid_pipeline.gallery.retention import apply_retention
 from reid_pipeline.gallery.store import REPORT, Store, open_store
+from reid_pipeline.gallery.without_expired import read_run
 
 
 @contextmanager
-def open_run(folder: Path, decide: bool = False) -> Iterator[Store]:
-    """As `open_store`. Neither this nor `keep_to_retention` is for use while another store of the run is open."""
+def open_run(folder: Path) -> Iterator[Store]:
+    """A reader. Neither this nor `keep_to_retention` is for use while another store of the run is open."""
     keep_to_retention(folder)
-    with open_store(folder, decide=decide) as store:
+    with read_run(folder) as store:
         yield store
 
 

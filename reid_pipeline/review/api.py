@@ -10,6 +10,7 @@ from reid_pipeline.gallery import audit, decisions
 from reid_pipeline.gallery.results import Match, Person
 from reid_pipeline.gallery.sightings import read_sighting
 from reid_pipeline.gallery.store import open_store
+from reid_pipeline.gallery.without_expired import read_run
 from reid_pipeline.linking.merge import POSSIBLE
 from reid_pipeline.reports.tables import describe_decisions, describe_with_person
 from reid_pipeline.review.clips import read_clip
@@ -29,21 +30,21 @@ OptionalBodyId = Annotated[Id | None, Body(embed=True)]
 
 @router.get("/people")
 def people(served: CurrentRun, listing: Annotated[Listing, Query()]) -> Json:
-    with open_store(served.folder) as store:
+    with read_run(served.folder) as store:
         results, total = list_people(store, listing)
     return {"total": total, "people": [_person(each) for each in results.people]}
 
 
 @router.get("/people/{id}")
 def person(served: CurrentRun, id: Id) -> Json:
-    with open_store(served.folder) as store:
+    with read_run(served.folder) as store:
         found, confirmation = read_person(store, id)
     return _person(found) | {"links": [_link(each) for each in confirmation.confirmed + confirmation.proposed]}
 
 
 @router.get("/queue")
 def queue(served: CurrentRun, skip: Count = 0, person: Id | None = None) -> Json:
-    with open_store(served.folder) as store:
+    with read_run(served.folder) as store:
         waiting = Queue(store, served.long_shots, person)
         links = [_link(each) for each in waiting.questions(skip, PAGE)]
         return {"total": len(waiting), "links": links, "progress": None if person else waiting.progress()}
@@ -51,14 +52,14 @@ def queue(served: CurrentRun, skip: Count = 0, person: Id | None = None) -> Json
 
 @router.post("/further")
 def further(served: CurrentRun) -> Json:
-    with open_store(served.folder) as store:
+    with read_run(served.folder) as store:
         served.long_shots = look_further(store)
         return {"total": len(Queue(store, served.long_shots))}
 
 
 @router.get("/clips/{tracklet}")
 def clip(served: CurrentRun, tracklet: Id, part: Count = 0) -> Json:
-    with open_store(served.folder) as store:
+    with read_run(served.folder) as store:
         found = read_clip(store, served.overview(store), tracklet, part)
     if part == 0:
         audit.record(served.folder, "play", tracklet=tracklet)
@@ -67,7 +68,7 @@ def clip(served: CurrentRun, tracklet: Id, part: Count = 0) -> Json:
 
 @router.get("/wall")
 def wall(served: CurrentRun) -> Json:
-    with open_store(served.folder) as store:
+    with read_run(served.folder) as store:
         return {"cameras": read_wall(store)}
 
 
@@ -100,7 +101,7 @@ def search(served: CurrentRun, asked: Annotated[SearchForm, Query()]) -> Json:
 
 @router.get("/decisions")
 def history(served: CurrentRun, limit: Count = 100, skip: Count = 0) -> Json:
-    with open_store(served.folder) as store:
+    with read_run(served.folder) as store:
         return {"decisions": describe_decisions(store, decisions.history(store, limit, skip))}
 
 
@@ -124,7 +125,7 @@ def merge(served: CurrentRun, person: BodyId, other: BodyId) -> Json:
 @router.post("/split")
 def split(served: CurrentRun, tracklet: BodyId, reference: OptionalBodyId = None) -> Json:
     made = _decide(served, decisions.split, tracklet, reference)
-    with open_store(served.folder) as store:
+    with read_run(served.folder) as store:
         person, sighting = read_sighting(store, tracklet)
     return made | {"with": [each.id for each in person.sightings if each is not sighting]}
 

@@ -14,7 +14,8 @@ from reid_pipeline.gallery.decisions import LONGEST_NAME, history
 from reid_pipeline.gallery.listing import count_decisions, count_stills
 from reid_pipeline.gallery.results import read_stills, resolve_person
 from reid_pipeline.gallery.sightings import longest, read_labelled_sightings, read_sighting, read_sightings
-from reid_pipeline.gallery.store import Store, open_store
+from reid_pipeline.gallery.store import Store
+from reid_pipeline.gallery.without_expired import read_run
 from reid_pipeline.reports.case import write_case_report
 from reid_pipeline.reports.html import route, templates
 from reid_pipeline.review import people
@@ -48,7 +49,7 @@ def render(request: Request, page: str, store: Store | None = None, status: int 
 
 @router.get("/")
 def everyone(request: Request, served: CurrentRun, listing: Annotated[people.Listing, Query()]) -> HTMLResponse:
-    with open_store(served.folder) as store:
+    with read_run(served.folder) as store:
         results, total = people.list_people(store, listing)
         confirmed = {link.first.person for link in results.links if link.decided}
         counts: dict[str, Any] = {"total": total, "stills": count_stills(store)}
@@ -57,13 +58,13 @@ def everyone(request: Request, served: CurrentRun, listing: Annotated[people.Lis
 
 @router.get("/stills")
 def stills(request: Request, served: CurrentRun) -> HTMLResponse:
-    with open_store(served.folder) as store:
+    with read_run(served.folder) as store:
         return render(request, "stills", store, stills=read_stills(store))
 
 
 @router.get("/people/{id}")
 def person(request: Request, served: CurrentRun, id: Id, reference: Id | None = None, skip: Count = 0) -> HTMLResponse:
-    with open_store(served.folder) as store:
+    with read_run(served.folder) as store:
         found, confirmation = people.read_person(store, id)
         chosen = people.reference_sighting(found, confirmation, reference)
         best_link = {end.id: link for link in confirmation.proposed for end in (link.first, link.second)}
@@ -85,7 +86,7 @@ def person(request: Request, served: CurrentRun, id: Id, reference: Id | None = 
 
 @router.get("/people/{id}/report")
 def case_report(served: CurrentRun, id: Id) -> HTMLResponse:
-    with open_store(served.folder) as store, TemporaryDirectory() as scratch:
+    with read_run(served.folder) as store, TemporaryDirectory() as scratch:
         key, path = resolve_person(store, id), Path(scratch) / "case.html"
         write_case_report(store, key, path)
         return HTMLResponse(path.read_bytes(), headers={"Content-Disposition": f'inline; filename="person-{key}.html"'})
@@ -93,7 +94,7 @@ def case_report(served: CurrentRun, id: Id) -> HTMLResponse:
 
 @router.get("/timeline")
 def timeline(request: Request, served: CurrentRun, from_s: Seconds = 0, until_s: Seconds | None = None) -> HTMLResponse:
-    with open_store(served.folder) as store:
+    with read_run(served.folder) as store:
         overview = served.overview(store)
         lanes = Lanes.of_everyone(store, overview, from_s, until_s)
         return render(request, "timeline", store, lanes=lanes, footage=overview.footage, axis=overview.timeline)
@@ -101,7 +102,7 @@ def timeline(request: Request, served: CurrentRun, from_s: Seconds = 0, until_s:
 
 @router.get("/queue")
 def queue(request: Request, served: CurrentRun, skip: Count = 0, person: Id | None = None) -> HTMLResponse:
-    with open_store(served.folder) as store:
+    with read_run(served.folder) as store:
         person = person and resolve_person(store, person)
         waiting = Queue(store, served.long_shots, person)
         skip = skip if skip < len(waiting) else 0
@@ -123,7 +124,7 @@ def queue(request: Request, served: CurrentRun, skip: Count = 0, person: Id | No
 
 @router.get("/compare")
 def compare(request: Request, served: CurrentRun, person: Id, other: str) -> HTMLResponse:
-    with open_store(served.folder) as store:
+    with read_run(served.folder) as store:
         pair = [people.read_person(store, each)[0] for each in (person, other)]
         if pair[0].id == pair[1].id:
             raise ReidError(f"both are person {pair[0].id}")
@@ -133,7 +134,7 @@ def compare(request: Request, served: CurrentRun, person: Id, other: str) -> HTM
 @router.get("/photos/{id}")
 def photo(request: Request, served: CurrentRun, id: str) -> HTMLResponse:
     found = served.photos.get(id)
-    with open_store(served.folder) as store:
+    with read_run(served.folder) as store:
         return render(request, "photo", store, photo=found, picture=picture_address(found.pixels))
 
 
@@ -141,7 +142,7 @@ def photo(request: Request, served: CurrentRun, id: str) -> HTMLResponse:
 def search(request: Request, served: CurrentRun, asked: Annotated[SearchForm, Query()]) -> HTMLResponse:
     found = answer(served, asked) if asked.photo or asked.person or asked.tracklet else None
     crop = picture_address(served.photos.get(asked.photo).cut(asked.box)) if asked.photo else None
-    with open_store(served.folder) as store:
+    with read_run(served.folder) as store:
         subject = None
         if asked.tracklet:
             subject = read_sightings(store, [asked.tracklet]).get(asked.tracklet)
@@ -153,7 +154,7 @@ def search(request: Request, served: CurrentRun, asked: Annotated[SearchForm, Qu
 
 @router.get("/decisions")
 def decisions(request: Request, served: CurrentRun, skip: Count = 0) -> HTMLResponse:
-    with open_store(served.folder) as store:
+    with read_run(served.folder) as store:
         listed = history(store, people.PAGE, skip)
         sightings = read_labelled_sightings(store, {label for each in listed for label in each.sightings})
         counts: dict[str, Any] = {"skip": skip, "total": count_decisions(store), "most_shown": SIGHTINGS_PER_DECISION}
@@ -162,5 +163,5 @@ def decisions(request: Request, served: CurrentRun, skip: Count = 0) -> HTMLResp
 
 @router.get("/wall")
 def wall(request: Request, served: CurrentRun) -> HTMLResponse:
-    with open_store(served.folder) as store:
+    with read_run(served.folder) as store:
         return render(request, "wall", store)

@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 from reid_pipeline.core.errors import ReidError
 from reid_pipeline.gallery.results import Person, Sighting
 from reid_pipeline.gallery.sightings import read_sightings
-from reid_pipeline.gallery.store import open_store
+from reid_pipeline.gallery.without_expired import read_run
 from reid_pipeline.review.served_run import Id, ServedRun
 from reid_pipeline.search.searcher import LIKELY, Filters
 
@@ -46,6 +46,6 @@ def answer(served: ServedRun, asked: SearchForm) -> list[Found]:
         hits = served.searcher.by_tracklets([asked.tracklet], filters)
     else:
         hits = served.searcher.by_crops([served.photos.get(asked.photo).cut(asked.box)], filters)
-    with open_store(served.folder) as store:
+    with read_run(served.folder) as store:
         seen = read_sightings(store, [hit.tracklet for hit in hits])
     return [Found(*seen[hit.tracklet], hit.score) for hit in hits if hit.tracklet in seen]

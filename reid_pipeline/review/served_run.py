@@ -8,7 +8,8 @@ from fastapi import Depends, Request
 from pydantic import Field
 
 from reid_pipeline.gallery.questions import Question
-from reid_pipeline.gallery.store import Store, open_store
+from reid_pipeline.gallery.store import Store
+from reid_pipeline.gallery.without_expired import read_run
 from reid_pipeline.review.footage_overview import FootageOverview, read_overview
 from reid_pipeline.review.photos import Photos
 from reid_pipeline.search.searcher import Searcher
@@ -21,7 +22,7 @@ Seconds = Annotated[float, Field(ge=0, le=1e10)]
 class ServedRun:
     def __init__(self, folder: Path, embedder: str | Path | None = None, detector: str | Path | None = None) -> None:
         self.folder = folder.resolve()
-        with open_store(folder) as store:
+        with read_run(folder) as store:
             self.title: str = store.fact("title", self.folder.name)
             self.note: str = store.fact("note", "")
             self._overview = read_overview(store)

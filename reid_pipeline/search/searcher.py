@@ -18,7 +18,8 @@ from reid_pipeline.gallery.member_lookup import count_people, people_among
 from reid_pipeline.gallery.observations import read_observations
 from reid_pipeline.gallery.person_lookup import ruled_out
 from reid_pipeline.gallery.results import resolve_person
-from reid_pipeline.gallery.store import Store, open_store
+from reid_pipeline.gallery.store import Store
+from reid_pipeline.gallery.without_expired import read_run
 from reid_pipeline.reports.current import keep_to_retention
 from reid_pipeline.search.filters import Filters
 from reid_pipeline.search.index import Index, current_index, rebuilt_index
@@ -96,7 +97,7 @@ class Searcher:
 
     def _answer(self, search: Callable[[Store, Index | None], T]) -> T:
         keep_to_retention(self._folder)
-        with self._lock, index_lock(self._folder), open_store(self._folder) as store:
+        with self._lock, index_lock(self._folder), read_run(self._folder) as store:
             known, self._index = self._index, None  # An update that fails halfway leaves nothing to trust.
             if (weights := store.fact("models")["embedder"]["fingerprint"]) != self._indexed_with:
                 known, self._indexed_with = None, weights

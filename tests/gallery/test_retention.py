@@ -13,6 +13,7 @@ from reid_pipeline.gallery.crops import read_jpeg
 from reid_pipeline.gallery.leftovers import has_leftovers
 from reid_pipeline.gallery.lost_places import lost_in
 from reid_pipeline.gallery.store import open_store
+from reid_pipeline.gallery.without_expired import read_run
 from reid_pipeline.pipeline import reembed
 from reid_pipeline.review.served_run import ServedRun
 from reid_pipeline.review.server import serving
@@ -84,12 +85,12 @@ def test_a_read_only_run_is_shown_without_what_has_expired(run, tmp_path, wait, 
     wait(25)
     results = reid_pipeline.export(run, "html", tmp_path / "people.html")
     assert [each.id for each in results.people] == [3] and "erased" in results.gaps[0].cause
-    assert not stored_outfits(run) and "Ada" not in (tmp_path / "people.html").read_text()
+    assert "Ada" not in (tmp_path / "people.html").read_text()
     assert [hit.person for hit in Searcher(run).by_tracklets(results.people[0].tracklets)] == [3]
     with serving(ServedRun(run)) as address, httpx.Client(base_url=address, trust_env=False) as client:
         pages = [client.get(page, follow_redirects=True) for page in ("", "queue", "decisions")]
     assert all(page.status_code == 200 and "Ada" not in page.text for page in pages)
-    with open_store(run) as store:
+    with read_run(run) as store:
         assert read_jpeg(store, 1) is None
     assert (run / "gallery.db").read_bytes() == stored
 

@@ -14,7 +14,7 @@ from reid_pipeline.core.errors import ReidError
 from reid_pipeline.core.pairs import best_of_each
 from reid_pipeline.core.records import Floats, Pixels
 from reid_pipeline.gallery import audit
-from reid_pipeline.gallery.store import open_store
+from reid_pipeline.gallery.without_expired import read_run
 from reid_pipeline.gallery.written_files import noted_as_draft
 from reid_pipeline.learning.adaptation.check import Candidate, Comparison, compare, hold_out, linked_cameras
 from reid_pipeline.learning.adaptation.damping import fit_damping, fold_damping
@@ -85,7 +85,7 @@ def adapt(
     keep_to_retention(folder)
     with new_file(Path(to).expanduser(), (".safetensors",), overwrite) as draft, noted_as_draft(folder, draft):
         follow_bundled_weights(folder, embedder, device, progress)
-        with open_store(folder) as store:
+        with read_run(folder) as store:
             sample = SiteSample.read(
                 store, min(round(CROPS_PER_MINUTE * minutes), MOST_CROPS), until_s - 60 * minutes * (1 - READING_SHARE)
             )
@@ -164,7 +164,7 @@ class _Adapter:
         return np.concatenate([embedder.embed(pixels[start : start + CROPS_AT_ONCE]) for start in starts])
 
     def _candidate(self, embeddings: Floats) -> Candidate:
-        with open_store(self._folder) as store:
+        with read_run(self._folder) as store:
             return Candidate(embeddings, self._sample.label(store, embeddings))
 
     def _compare(self, candidate: Candidate) -> Comparison:
