@@ -31,7 +31,8 @@ REPEATS = 7
 
 def store_true_people(folder: Path, truth: dict[tuple[str, float], int]) -> None:
     with open_store(folder, write=True) as store:
-        seen, tracklets_of = read_observations(store), defaultdict[int, list[int]](list)
+        seen = read_observations(store)
+        tracklets_of: defaultdict[int, list[int]] = defaultdict(list)
         ids, groups = seen.ids.tolist(), []
         for key, camera, start_s in zip(ids, seen.camera.tolist(), seen.start_s[seen.track].tolist(), strict=True):
             person = truth[seen.cameras[camera], round(start_s, 3)]
