@@ -204,6 +204,17 @@ def test_undo_in_a_second_tab_takes_back_the_decision_that_it_names(page, chain)
 
 
 @pytest.mark.slow
+def test_undo_after_saving_takes_back_what_this_tab_saved(page, chain):
+    page.goto(f"{chain.base_url}people/2")
+    for person, name in ((2, "Ann"), (3, "Bo")):
+        chain.post("api/name", json={"person": person, "name": name})
+    page.keyboard.type("rAnn")
+    press(page, "Enter")
+    press(page, "u")
+    assert [each["name"] for each in chain.get("api/decisions").json()["decisions"]] == ["Bo"]
+
+
+@pytest.mark.slow
 def test_names_stay_text_on_every_page_and_a_phone_fits_them(page, client, run):
     name = "'\"><img src=x onerror=alert(1)> =1+1"
     add_live_cameras(run, "<b>gate")

@@ -18,7 +18,8 @@ function decide(source, fields = {}) {
     const along = companions.length ? `. Linked only through it, ${companions.join(", ")} left too` : "";
     const text = decisions[0].text + along;
     const card = cards.indexOf(source.closest("[data-card]"));
-    sessionStorage.decided = JSON.stringify({ text: `${undoing ? "Undone" : "Saved"}: ${text}`, card });
+    const saved = undoing ? null : { id: decisions[0].id, text: decisions[0].text };
+    sessionStorage.decided = JSON.stringify({ text: `${undoing ? "Undone" : "Saved"}: ${text}`, card, saved });
     if (then) location.assign(then);
     else location.reload();
   });
@@ -34,9 +35,15 @@ function lookFurther() {
 }
 
 if (sessionStorage.decided) {
-  const { text, card } = JSON.parse(sessionStorage.decided);
+  const { text, card, saved } = JSON.parse(sessionStorage.decided);
   delete sessionStorage.decided;
   say(text);
+  if (saved) {
+    // Another tab may have made a later decision, which this one never showed.
+    const undo = document.querySelector("header [data-post=undo]");
+    undo.dataset.body = JSON.stringify({ decision: saved.id });
+    undo.title = `Undo: ${saved.text}`;
+  }
   // On to the next card that still needs a decision.
   if (card >= 0) cards.slice(card).find((each) => each.querySelector("[data-post]"))?.focus();
 }
