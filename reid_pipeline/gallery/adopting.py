@@ -16,6 +16,7 @@ from reid_pipeline.gallery.kinds import MemberKind
 from reid_pipeline.gallery.people.history import held_sightings
 from reid_pipeline.gallery.people.opinion import Opinion, set_linked_inputs
 from reid_pipeline.gallery.people.placing import Owner, Placed, Placement, StoredMember
+from reid_pipeline.gallery.people.rejections import people_to_hold
 from reid_pipeline.gallery.people.settling import (
     drop_sightings,
     insert_rows,
@@ -27,7 +28,9 @@ from reid_pipeline.gallery.people.settling import (
     without_tracklets,
 )
 from reid_pipeline.gallery.people.stays import new_labels, stays_of_person
-from reid_pipeline.gallery.person_lookup import confirmed_sightings, ruled_apart
+from reid_pipeline.gallery.person_lookup import confirmed_sightings, partings, ruled_apart
+from reid_pipeline.gallery.recording_tables import lost_places
+from reid_pipeline.gallery.replacing import find_awaited
 from reid_pipeline.gallery.store import Store, among
 
 LIKELIEST_POSSIBLE = 0.89
@@ -53,6 +56,7 @@ class Changes:
 
 def adopt(store: Store, opinion: Opinion) -> Changes:
     """Replace what was thought of these tracklets. People who are held only gain sightings and possible links."""
+    find_awaited(store)
     changes = _Adoption(store, opinion).write()
     store.set_fact("overlaps", opinion.overlaps)
     if opinion.inputs:
@@ -71,11 +75,15 @@ class _Adoption:
         held = people_of_sightings(self._db, self._decided | opinion.held | kept_sightings(store)).values()
         people_beyond, sightings_beyond = self._reaching_beyond(stored)
         self._held_people = set(filter(None, held)) | people_beyond
+        self._held_people |= people_to_hold(opinion, stored, self._held_people, partings(store))
         for key in [key for key, each in stored.items() if each.sighting in sightings_beyond]:
             tracklets.remove(key)
             del stored[key]
         self._stored = stored
         self._former_person = {each.sighting: each.person for each in stored.values()}
+        missing = select(_sightings.id, _sightings.person).join(lost_places)
+        theirs = among(_sightings.person, filter(None, set(self._former_person.values())))
+        self._former_person |= dict(self._db.execute(missing.where(theirs)).all())
         self._held = {key for key, person in self._former_person.items() if person in self._held_people}
         self._placement = Placement(
             opinion,
@@ -162,7 +170,7 @@ class _Adoption:
                 prefixes.append(f"{person[key]}." if person[key] else f"{owner.kind} ")
             elif key not in self._held and person[key] != self._former_person[key]:
                 changed[key] = row
-        # A sighting in a zone to ignore follows its person, so that erasing them finds it.
+        # A sighting that is missing, or in a zone to ignore, follows its person, so that erasing them finds it.
         for key in self._former_person.keys() - self._held - {each.id for each in self._placed}:
             if (own := person[key]) and (leader := self._leaders.get(own, own)) != own:
                 person[key] = None if leader in self._held_people else leader
@@ -214,9 +222,10 @@ class _Adoption:
 
         def lasts(first: int, second: int, confident: bool) -> bool:
             people = frozenset((person[first], person[second]))
+            if people in apart and not confident:
+                return True  # A question that a decision has answered comes back when that is taken back.
             if all(end in self._held or end not in earlier for end in (first, second)):
-                # A question that a decision has answered comes back when that is taken back.
-                return confident or len(people) == 1 or people in apart
+                return confident or len(people) == 1
             is_ignored = first not in shown or second not in shown
             return confident and is_ignored and len(people) == 1 and None not in people
 

@@ -9,7 +9,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
-from itertools import combinations
 from pathlib import Path
 
 from sqlalchemy import ColumnElement, delete, func, insert, select
@@ -19,9 +18,11 @@ from reid_pipeline.gallery import audit, schema
 from reid_pipeline.gallery.kinds import DIFFERENT, SAME, DecisionKind
 from reid_pipeline.gallery.people.components import Components
 from reid_pipeline.gallery.people.history import is_about, read_decisions, read_history, seen_at_once
+from reid_pipeline.gallery.people.opinion import Inputs, set_linked_inputs
+from reid_pipeline.gallery.people.rejections import Parting
 from reid_pipeline.gallery.people.replay import StoredDecision
 from reid_pipeline.gallery.people.settling import people_of_sightings, replayed, settle, settle_after_taking_back
-from reid_pipeline.gallery.person_lookup import ruled_apart
+from reid_pipeline.gallery.person_lookup import partings
 from reid_pipeline.gallery.results import Sighting, resolve_person
 from reid_pipeline.gallery.retention import apply_retention
 from reid_pipeline.gallery.sightings import FoundSighting, find_sighting, labels_of, sightings_of
@@ -34,7 +35,7 @@ Run = str | Path | Store
 Who = int | str
 Which = str | int | Sighting
 
-_decisions = schema.decisions.c
+_decisions, _people = schema.decisions.c, schema.people.c
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,7 @@ def split(run: Run, sighting: Which, reference: Which | None = None) -> Decision
         leaving = find_sighting(store, sighting)
         if reference is not None:
             return _part(store, DecisionKind.SPLIT, find_sighting(store, reference), leaving)
-        origin = store.db.scalar(select(schema.people.c.parted_by).where(schema.people.c.id == leaving.person))
+        origin = store.db.scalar(select(_people.parted_by).where(_people.id == leaving.person))
         for earlier in _in_force(store, [DecisionKind.SPLIT], [leaving.key]):
             if earlier.id == origin and earlier.sides[0] == [leaving.key]:
                 return _described(store, earlier.id)
@@ -130,6 +131,9 @@ def undo(run: Run, decision: int | Decision | None = None) -> Decision | None:
         undone = _described(store, key)
         store.db.execute(delete(schema.decisions).where(_decisions.id == key))
         settle_after_taking_back(store.db, found[0].sides[0] + found[0].sides[1])
+        if found[0].sides[0] == found[0].sides[1]:
+            # Format 1 fused the sightings of such a merge, and only the linker can part them again.
+            set_linked_inputs(store.db, Inputs(0, ""))
         store.after_commit.append(partial(audit.record, store.folder, "undo", decision=key))
         return undone
 
@@ -156,15 +160,39 @@ def _join(store: Store, kind: DecisionKind, first: FoundSighting, others: list[F
     if not (new := [each for each in others if frozenset((first.key, each.key)) not in earlier]):
         return _described(store, max(earlier[frozenset((first.key, each.key))] for each in others))
     if len(people := sorted({each.person for each in (first, *new)})) > 1:
-        _refuse_unless_one(store, people)
+        ruled = [each for each in partings(store) if set(each.people).issubset(people)]
+        if kind is DecisionKind.CONFIRM:
+            ruled, first, new = _allow_returns(store, ruled, first, new)
+        _refuse_unless_one(store, people, ruled)
     return _keep(store, kind, [first.key], [each.key for each in new], person=first.person)
 
 
-def _refuse_unless_one(store: Store, people: list[int]) -> None:
-    apart, sightings = ruled_apart(store), schema.sightings.c
-    for one, other in combinations(people, 2):
-        if decision := apart.get(frozenset((one, other))):
-            raise ReidError(f"persons {one} and {other} were ruled different: undo decision {decision} first")
+def _allow_returns(
+    store: Store, ruled: list[Parting], first: FoundSighting, others: list[FoundSighting]
+) -> tuple[list[Parting], FoundSighting, list[FoundSighting]]:
+    """Nobody ruled against a sighting that only left along with a rejected one, so it may be confirmed back.
+
+    Gives the partings that still forbid it, and the sightings again, with the one whom the others return to first.
+    """
+    if len(ruled) != 1:
+        return ruled, first, others
+    decision, sightings, people = ruled[0]
+    left = store.db.scalar(select(_people.id).where(_people.parted_by == decision, among(_people.id, people)))
+    if left == first.person and len(others) == 1:
+        first, others = others[0], [first]
+    if left and left != first.person and first.person in people:
+        returning, rejected = [each for each in others if each.person == left], sightings[people.index(left)]
+        confirmed = _confirmations(store, returning[0])
+        if not any(confirmed.connects(each.key, rejected) for each in returning):
+            return [], first, others
+    return ruled, first, others
+
+
+def _refuse_unless_one(store: Store, people: list[int], ruled: list[Parting]) -> None:
+    if ruled:
+        one, other = sorted(ruled[-1].people)
+        raise ReidError(f"persons {one} and {other} were ruled different: undo decision {ruled[-1].decision} first")
+    sightings = schema.sightings.c
     person = people_of_sightings(
         store.db, store.db.scalars(select(sightings.id).where(among(sightings.person, people)))
     )
@@ -243,6 +271,8 @@ def _describe(store: Store, which: ColumnElement[bool]) -> list[Decision]:
             text, shown = f"person {each.person} {'named' if each.name else 'unnamed'}", first[:1]
         elif each.kind is DecisionKind.SPLIT:
             text, shown = f"sighting {a} is not person {each.person}", first + second[:1]
+        elif each.sides[0] == each.sides[1]:
+            text, shown = f"the parts of sighting {a} are one person", first
         else:
             verdict = "one person" if each.kind in SAME else "different people"
             text, shown = f"sightings {', '.join([a, *others[:-1]])} and {others[-1]} are {verdict}", first + second

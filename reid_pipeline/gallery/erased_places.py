@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 
 import numpy as np
@@ -130,7 +130,7 @@ def reframe_erased_places(
     for row in store.db.execute(select(erased_paths).where(erased_paths.c.recording == recording)).all():
         steps = reframe(np.frombuffer(row.steps, STEP)).tobytes()
         store.db.execute(update(erased_paths).where(erased_paths.c.id == row.id).values(steps=steps))
-    keep_lost(store, [replace(each, steps=reframe(each.steps)) for each in take_lost_in(store, [recording])])
+    keep_lost(store, [each.reframed(reframe) for each in take_lost_in(store, [recording])])
     for column in (erased_times.c.until_s, erased_times.c.unplaced_until_s, earlier_parts.c.until_s):
         table = column.table
         store.db.execute(update(table).where(table.c.recording == recording).values({column: column * time_scale}))

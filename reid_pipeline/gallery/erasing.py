@@ -18,7 +18,7 @@ from reid_pipeline.core.times import offset_into, parse_time
 from reid_pipeline.gallery import audit
 from reid_pipeline.gallery.blanking import blank_stored_crops
 from reid_pipeline.gallery.erased_places import remember_paths, remember_until
-from reid_pipeline.gallery.handover import hand_over, tracklets_to_erase
+from reid_pipeline.gallery.handover import hand_over
 from reid_pipeline.gallery.index_files import index_lock
 from reid_pipeline.gallery.leftovers import clear_files, empty_log, note_leftovers
 from reid_pipeline.gallery.lost_places import as_lost, keep_lost, lost_of, take_lost_of
@@ -37,6 +37,7 @@ from reid_pipeline.gallery.tracklet_steps import (
     steps_in,
     tracklets_in,
 )
+from reid_pipeline.gallery.whole_person import tracklets_to_erase
 from reid_pipeline.gallery.written_files import remove_unknown_drafts
 
 LONGEST_WAIT_S = 60.0

@@ -7,75 +7,112 @@ no label, time, place or looks, for as long as a decision needs it.
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
+from typing import NamedTuple
 
-from sqlalchemy import Connection, Row, delete, exists, func, select, update
+from sqlalchemy import ColumnElement, Connection, delete, exists, func, select, update
 
 from reid_pipeline.gallery import schema
-from reid_pipeline.gallery.kinds import DecisionKind
+from reid_pipeline.gallery.kinds import DecisionKind, MemberKind
 from reid_pipeline.gallery.people.history import held_sightings, read_history
 from reid_pipeline.gallery.people.opinion import linked_inputs, set_linked_inputs
 from reid_pipeline.gallery.people.replay import History, Replay
 from reid_pipeline.gallery.people.settling import (
     drop_unneeded,
     insert_rows,
+    people_of_sightings,
     replayed,
     settle,
     without_tracklets,
 )
 from reid_pipeline.gallery.people.stays import added_if_free, read_stays, stays_of_person
-from reid_pipeline.gallery.results import resolve_person
 from reid_pipeline.gallery.store import Store, among
 
 _members, _sightings, _links, _tracklets = schema.members.c, schema.sightings.c, schema.links.c, schema.tracklets.c
 
 
-def hand_over(store: Store, successors: Mapping[int, Sequence[int]], analysed_again: bool = False) -> None:
-    """Call this just before deleting these tracklets. Each maps to the new ones that show the same person, best first.
+class _Former(NamedTuple):
+    """A tracklet that is going or lost, as a row of `members` and with its sighting's person."""
 
-    Unless they were `analysed_again`, the successors give the linker nothing new to do.
+    tracklet: int
+    sighting: int
+    kind: MemberKind
+    person: int | None
+    figure: int | None
+    owner: int | None
+
+
+def hand_over(store: Store, successors: Mapping[int, Sequence[int]]) -> None:
+    """Call this just before erasing these tracklets. Each maps to what is kept of it, which needs no linking."""
+    _pass_on(store.db, _read_members(store.db, successors), successors)
+    _count_as_linked(store.db, successors)
+    forget_emptied(store)
+
+
+def hand_over_to_analysis(
+    store: Store, successors: Mapping[int, Sequence[int]], awaited: Mapping[int, int]
+) -> dict[int, int]:
+    """Each old or lost tracklet maps to the new ones that show the same person, best first.
+
+    `awaited` has the sighting of each lost one. Gives the same for people's tracklets that are missing now. The caller
+    keeps their places, and then calls `forget_emptied`.
     """
-    db, held = store.db, held_sightings(store.db)
-    rows = select(schema.members, _sightings.person.label("owner")).join(schema.sightings)
-    old = db.execute(rows.where(among(_members.tracklet, successors)).order_by(_members.tracklet)).all()
+    old, person_of = _read_members(store.db, successors), people_of_sightings(store.db, awaited.values())
+    for key, sighting in awaited.items():
+        person = person_of[sighting]
+        old.append(_Former(key, sighting, MemberKind.PERSON if person else MemberKind.IGNORED, person, None, person))
+    unfound, held = _pass_on(store.db, old, successors), held_sightings(store.db)
+    # Where the new analysis takes someone for another, only a decision is a reason to go on waiting for them.
+    return {x.tracklet: x.sighting for x in unfound if x.owner and (x.sighting in held or not successors[x.tracklet])}
+
+
+def forget_emptied(store: Store) -> None:
+    """The sightings that have lost their last tracklet, and wait for none."""
+    db, is_unseen = store.db, _sightings.anchor.is_(None) & _sightings.label.is_not(None)
+    if gone := without_tracklets(db, db.scalars(select(_sightings.id).where(is_unseen))):
+        _forget(db, gone, held_sightings(db))
+
+
+def _read_members(db: Connection, tracklets: Collection[int]) -> list[_Former]:
+    rows = select(schema.members, _sightings.person).join(schema.sightings).where(among(_members.tracklet, tracklets))
+    return [_Former(*row) for row in db.execute(rows.order_by(_members.tracklet))]
+
+
+def _pass_on(db: Connection, old: Sequence[_Former], successors: Mapping[int, Sequence[int]]) -> list[_Former]:
+    """Gives those whose sighting got none of their successors."""
     db.execute(delete(schema.members).where(among(_members.tracklet, successors)))
-    _place_successors(db, old, successors, held)
-    if not analysed_again:
-        _count_as_linked(db, successors)
-    touched = {row.sighting for row in old}
+    sighting_of = _place_successors(db, old, successors)
+    is_touched = among(_sightings.id, {each.sighting for each in old})
     first = select(func.min(_members.tracklet)).where(_members.sighting == _sightings.id).scalar_subquery()
-    lost_anchor = among(_sightings.id, touched) & among(_sightings.anchor, successors)
-    db.execute(update(schema.sightings).where(lost_anchor).values(anchor=first))
-    if gone := without_tracklets(db, touched):
-        _forget(db, gone, held)
-
-
-def tracklets_to_erase(store: Store, id_or_name: int | str) -> tuple[int, list[int]]:
-    """A person's id and tracklets, with those in zones to ignore that were theirs, or would be without the zones."""
-    person = resolve_person(store, id_or_name, also_ignored=True)
-    own = set(store.db.scalars(select(_members.tracklet).join(schema.sightings).where(_sightings.person == person)))
-    if any(camera.ignore for camera in store.site.cameras):
-        from reid_pipeline.gallery.relinking import ignored_tracklets_of
-
-        taken = select(_members.tracklet).join(schema.sightings).where(_sightings.person.is_not(None))
-        found = ignored_tracklets_of(store, own)
-        own |= found - set(store.db.scalars(taken.where(among(_members.tracklet, found))))
-    return person, sorted(own)
+    lost_anchor = among(_sightings.anchor, successors) | _sightings.anchor.is_(None)
+    db.execute(update(schema.sightings).where(is_touched, lost_anchor).values(anchor=first))
+    unseen = db.scalars(select(_sightings.id).where(is_touched, _sightings.anchor.is_(None))).all()
+    db.execute(delete(schema.links).where(_touches(unseen), ~_links.confident))
+    return [each for each in old if each.sighting not in map(sighting_of.get, successors[each.tracklet])]
 
 
 def _place_successors(
-    db: Connection, old: Sequence[Row], successors: Mapping[int, Sequence[int]], held: Collection[int]
-) -> None:
-    """One that several claim goes to whom it fits best. Nobody gets two that were in view at once."""
-    claims = [(rank, row, new) for row in old for rank, new in enumerate(successors[row.tracklet])]
+    db: Connection, old: Sequence[_Former], successors: Mapping[int, Sequence[int]]
+) -> dict[int, int]:
+    """One that several claim goes to whom it fits best. Nobody gets two that were in view at once.
+
+    Gives the sighting of each that was placed.
+    """
+    claims = [(rank, each, new) for each in old for rank, new in enumerate(successors[each.tracklet])]
+    held = held_sightings(db) if claims else ()
     claims.sort(key=lambda claim: (claim[0], claim[1].sighting not in held))
     is_placed = exists().where(_members.tracklet == _tracklets.id)
     unplaced = read_stays(db, among(_tracklets.id, [new for _, _, new in claims]) & ~is_placed)
-    stays_of, members = cache(partial(stays_of_person, db)), []
-    for _, row, new in claims:
-        if new in unplaced and (not row.owner or added_if_free(stays_of(row.owner), unplaced[new])):
+    stays_of, placed = cache(partial(stays_of_person, db)), []
+    for _, each, new in claims:
+        if new in unplaced and (not each.owner or added_if_free(stays_of(each.owner), unplaced[new])):
             del unplaced[new]
-            members.append({column.name: row._mapping[column] for column in schema.members.c} | {"tracklet": new})
-    insert_rows(db, schema.members, members)
+            placed.append(each._replace(tracklet=new))
+    insert_rows(db, schema.members, [{name: getattr(each, name) for name in _Former._fields[:-1]} for each in placed])
+    return {each.tracklet: each.sighting for each in placed}
+
+
+def _touches(sightings: Collection[int]) -> ColumnElement[bool]:
+    return among(_links.first, sightings) | among(_links.second, sightings)
 
 
 def _count_as_linked(db: Connection, successors: Mapping[int, Sequence[int]]) -> None:
@@ -88,9 +125,7 @@ def _count_as_linked(db: Connection, successors: Mapping[int, Sequence[int]]) ->
 def _forget(db: Connection, gone: set[int], held: set[int]) -> None:
     needed, done = gone & held, set[int]()
     db.execute(update(schema.sightings).where(among(_sightings.id, needed)).values(label=None))
-    touches = among(_links.first, needed) | among(_links.second, needed)
-    db.execute(delete(schema.links).where(touches, ~_links.confident))
-    db.execute(update(schema.links).where(touches).values(reasons={}))
+    db.execute(update(schema.links).where(_touches(needed)).values(reasons={}))
     for sighting in sorted(needed):
         if sighting not in done:
             history = read_history(db, [sighting])

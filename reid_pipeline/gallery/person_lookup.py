@@ -6,6 +6,7 @@ from sqlalchemy import Select, exists, select, true
 
 from reid_pipeline.gallery import schema
 from reid_pipeline.gallery.kinds import SAME, MemberKind
+from reid_pipeline.gallery.people.rejections import Parting
 from reid_pipeline.gallery.store import Store, among
 
 _members, _sightings, _decisions = schema.members.c, schema.sightings.c, schema.decisions.c
@@ -17,12 +18,16 @@ def people_of(store: Store, tracklets: Collection[int]) -> dict[int, int | None]
     return dict(store.db.execute(rows.where(among(_members.tracklet, tracklets))).all())
 
 
+def partings(store: Store) -> list[Parting]:
+    one, other = schema.sightings.alias(), schema.sightings.alias()
+    rows = select(_decisions.id, one.c.id, other.c.id, one.c.person, other.c.person).select_from(schema.decisions)
+    rows = rows.join(one, one.c.id == _decisions.parted).join(other, other.c.id == _decisions.parted_from)
+    return [Parting(row[0], row[1:3], row[3:]) for row in store.db.execute(rows.where(one.c.person != other.c.person))]
+
+
 def ruled_apart(store: Store) -> dict[frozenset[int], int]:
     """The pairs of people whom an analyst found to differ, whoever has joined either since, with the decision."""
-    one, other = schema.sightings.alias(), schema.sightings.alias()
-    rows = select(one.c.person, other.c.person, _decisions.id).select_from(schema.decisions)
-    rows = rows.join(one, one.c.id == _decisions.parted).join(other, other.c.id == _decisions.parted_from)
-    return {frozenset((a, b)): decision for a, b, decision in store.db.execute(rows) if a != b}
+    return {frozenset(each.people): each.decision for each in partings(store)}
 
 
 def ruled_out(store: Store, person: int) -> set[int]:

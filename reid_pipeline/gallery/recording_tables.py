@@ -40,6 +40,8 @@ lost_places = Table(
     Column("successor", Integer),  # While this tracklet has a person, the place is that person's.
     Column("person", Integer),  # Otherwise it is this one's.
     Column("steps", LargeBinary, nullable=False),  # records.STEP.
+    # Set if the whole tracklet is missing. Its sighting waits for it, with id, person and decisions.
+    Column("sighting", ForeignKey("sightings.id"), index=True),
 )
 
 erased_times = Table(

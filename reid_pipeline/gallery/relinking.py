@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from functools import partial
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import Any
 
 import numpy as np
@@ -20,7 +20,7 @@ from reid_pipeline.gallery.kinds import SAME, MemberKind
 from reid_pipeline.gallery.observations import read_embeddings, read_observations, read_views
 from reid_pipeline.gallery.people.history import held_sightings, read_decisions
 from reid_pipeline.gallery.people.opinion import Opinion, ProposedLink, linked_inputs, read_inputs
-from reid_pipeline.gallery.person_lookup import ruled_apart
+from reid_pipeline.gallery.person_lookup import partings
 from reid_pipeline.gallery.store import Store, among
 from reid_pipeline.gallery.tracklets import last_tracklet_id
 from reid_pipeline.linking.glimpses import glimpses
@@ -65,7 +65,7 @@ def form_opinion(
         rows = rows[~ignored(every, store.site)]
     if len(rows):
         seen = _rows_of(every, rows)
-        is_held = _held_people(store, seen, held)[0] > 0
+        is_held = _people_in(store, seen, held)[0] > 0
         for still in still_rows(seen, partial(read_crops, store)):
             if not is_held[still].any():  # Whoever an analyst has named or ruled on is a person.
                 kinds[rows[still]], groups[rows[still]] = MemberKind.STILL, seen.ids[still[0]]
@@ -92,11 +92,18 @@ def link_embedded(
 ) -> Linked:
     """By these projected embeddings, under the gallery's site and decisions."""
     two_stream = store.fact("models")["embedder"]["two_stream"]
-    person, rows_in = _held_people(store, seen, held_sightings(store.db) | kept_sightings(store))
+    person, rows_in = _people_in(store, seen, held_sightings(store.db) | kept_sightings(store))
     confirmed = [pair for each in read_decisions(store.db, schema.decisions.c.kind.in_(SAME)) for pair in each.pairs]
     same = [pair for a, b in confirmed for pair in pairwise(rows_in.get(a, []) + rows_in.get(b, []))]
     row_of = {key: row for row, key in enumerate(person.tolist())}
-    different = [[row_of[key] for key in pair] for pair in ruled_apart(store) if pair <= row_of.keys()]
+    ruled, different = partings(store), list[tuple[int, ...]]()
+    _, rows_in = _people_in(store, seen, [key for each in ruled for key in each.sightings])
+    for each in ruled:
+        # Any one row stands for a held person. Of anyone else, the sighting that the analyst saw stays whole.
+        ends = zip(each.people, each.sightings, strict=True)
+        sides = [[row_of[own]] if own in row_of else rows_in.get(key, []) for own, key in ends]
+        same += [pair for side in sides for pair in pairwise(side)]
+        different += product(*sides)
     joined, parted = (keys_of(*np.array(pairs, int).reshape(-1, 2).T).tolist() for pairs in (same, different))
     return Linker(seen, vectors, damping, store.site, two_stream, without, joined, parted, person).link()
 
@@ -114,13 +121,13 @@ def _rows_of(seen: Observations, rows: Ints) -> Observations:
     return seen if len(rows) == len(seen) else seen.only(np.isin(np.arange(len(seen)), rows))
 
 
-def _held_people(store: Store, seen: Observations, held: Collection[int]) -> tuple[Ints, dict[int, list[int]]]:
-    """For each row its held person or 0, and for each held sighting its rows."""
+def _people_in(store: Store, seen: Observations, keys: Collection[int]) -> tuple[Ints, dict[int, list[int]]]:
+    """For each row of these sightings its person, with 0 for other rows. And for each sighting its rows."""
     members, sightings = schema.members.c, schema.sightings.c
     found = select(members.tracklet, sightings.id, sightings.person).join(schema.sightings)
     person, rows_in = np.zeros(len(seen), int), dict[int, list[int]]()
-    row_of = {key: row for row, key in enumerate(seen.ids.tolist())} if held else {}
-    for tracklet, sighting, own in store.db.execute(found.where(among(sightings.id, held))):
+    row_of = {key: row for row, key in enumerate(seen.ids.tolist())} if keys else {}
+    for tracklet, sighting, own in store.db.execute(found.where(among(sightings.id, keys))):
         if tracklet in row_of:
             person[row_of[tracklet]] = own
             rows_in.setdefault(sighting, []).append(row_of[tracklet])

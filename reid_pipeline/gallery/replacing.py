@@ -10,13 +10,16 @@ from sqlalchemy import delete, insert, select
 from reid_pipeline.core.box_paths import BoxPaths
 from reid_pipeline.core.records import Tracklet
 from reid_pipeline.gallery.database import among
-from reid_pipeline.gallery.handover import hand_over
-from reid_pipeline.gallery.lost_places import as_lost, keep_lost, take_lost_in
+from reid_pipeline.gallery.handover import forget_emptied, hand_over_to_analysis
+from reid_pipeline.gallery.lost_places import as_lost, keep_lost, take_lost_in, unlinked_where_awaited
 from reid_pipeline.gallery.recording_tables import replaced_tracklets
 from reid_pipeline.gallery.recordings import tracklets_from
 from reid_pipeline.gallery.screening import SAME_PLACE, Screen, best_overlaps
 from reid_pipeline.gallery.store import Store
 from reid_pipeline.gallery.tracklet_steps import Steps, delete_tracklets, free_numbers, steps_of
+
+SAME_DETECTION = 0.8
+"""The least IoU of a detection with itself, made again by another release."""
 
 _replaced = replaced_tracklets.c
 
@@ -27,21 +30,48 @@ def replace_tracklets(store: Store, recording: int, from_s: float, new: Iterable
     free_numbers(store, old)
     screen = Screen(store, recording)
     added = steps_of(store, [key for tracklet in new if (key := screen.add(tracklet))])
-    successors = _successors(old, added)
-    earlier = take_lost_in(store, [recording])
-    found_again = _successors({row: each.steps for row, each in enumerate(earlier)}, added)
-    places = [(each, successors[each.tracklet]) for each in as_lost(store, recording, old)]
-    places += zip(earlier, found_again.values(), strict=True)
-    hand_over(store, successors, analysed_again=True)
-    paths, rows = BoxPaths(added), []
+    _succeed(store, recording, old, added)
+    delete_tracklets(store, old)
+
+
+def find_awaited(store: Store) -> None:
+    """Among tracklets that replaced none, such as those that finish an analysis which an earlier release began."""
+    for recording, ids in unlinked_where_awaited(store).items():
+        _succeed(store, recording, {}, steps_of(store, ids))
+
+
+def _succeed(store: Store, recording: int, old: Steps, added: Steps) -> None:
+    """Put the added tracklets in the places of the old ones, and of those that were lost before."""
+    earlier, paths = take_lost_in(store, [recording]), BoxPaths(added)
+    awaited, parts = [each for each in earlier if each.sighting], [each for each in earlier if not each.sighting]
+    successors = _successors(old | {x.tracklet: x.steps for x in awaited if not x.is_from_format_1}, added)
+    successors |= {each.tracklet: _detected_again(each.steps, paths) for each in awaited if each.is_from_format_1}
+    places = [(each, successors[each.tracklet]) for each in as_lost(store, recording, old) + awaited]
+    places += zip(parts, _successors(dict(enumerate(each.steps for each in parts)), added).values(), strict=True)
+    missing = hand_over_to_analysis(store, successors, {x.tracklet: x.sighting for x in awaited if x.sighting})
+    rows = list[dict[str, float | None]]()
     for place, own in places:
-        successor = next(iter(own or successors.get(place.successor or 0, ())), None)
-        keep_lost(store, [replace(place, successor=successor, steps=each) for each in _uncovered(place.steps, paths)])
+        if sighting := missing.pop(place.tracklet, None):
+            keep_lost(store, [replace(place, sighting=sighting)])
+        else:
+            successor = place.successor
+            if own or successor in old:
+                successor = next(iter(own or successors[successor or 0]), None)
+            rest = replace(place, successor=successor, sighting=None)
+            keep_lost(store, [replace(rest, steps=each) for each in _uncovered(place.steps, paths)])
+        former: dict[str, float | None]
         former = {"tracklet": place.tracklet, "recording": recording, "start_s": float(place.steps["offset_s"][0])}
-        rows += [former | {"successor": each} for each in own or [None] * (place.tracklet in old)]
+        rows += [former | {"successor": each} for each in own]
+        if not own and place.tracklet in old:
+            rows.append(former | {"successor": None})
     if rows:
         store.db.execute(insert(replaced_tracklets), rows)
-    delete_tracklets(store, old)
+    forget_emptied(store)
+
+
+def _detected_again(step: np.ndarray, paths: BoxPaths) -> list[int]:
+    """One detection may be from other settings, so a loose fit could be someone else."""
+    return [key for key, iou in paths.overlaps(step).items() if iou[0] >= SAME_DETECTION]
 
 
 def _successors(old: Steps, added: Steps) -> dict[int, list[int]]:

@@ -20,6 +20,7 @@ from reid_pipeline.core.times import later
 from reid_pipeline.gallery import schema
 from reid_pipeline.gallery.kinds import MemberKind
 from reid_pipeline.gallery.links import links_among
+from reid_pipeline.gallery.lost_places import lost_of
 from reid_pipeline.gallery.observations import read_observations, read_recordings
 from reid_pipeline.gallery.person_lookup import names
 from reid_pipeline.gallery.store import Store, among
@@ -162,7 +163,10 @@ def _zone(settings: dict[str, Any]) -> tzinfo | None:
 
 
 def resolve_person(store: Store, id_or_name: int | str, also_ignored: bool = False) -> int:
-    """The id that leads for this id, or that has this name. With `also_ignored`, zones to ignore hide nobody."""
+    """The id that leads for this id, or that has this name.
+
+    With `also_ignored`, it may be someone in a zone to ignore, or someone whom the latest analysis did not find.
+    """
     text, people = str(id_or_name).strip(), schema.people.c
     if text.isdecimal() and len(text) < 19:
         found = list(store.db.scalars(select(func.coalesce(people.leader, people.id)).where(people.id == int(text))))
@@ -173,9 +177,11 @@ def resolve_person(store: Store, id_or_name: int | str, also_ignored: bool = Fal
         raise ReidError(f"persons {', '.join(map(str, found))} are all named '{text}': give an id")
     owner = schema.sightings.c.person if also_ignored else schema.members.c.person
     own = select(schema.members.c.tracklet).join(schema.sightings)
-    if not found or not store.db.scalar(own.where(owner == found[0]).limit(1)):
-        raise ReidError(f"this run has no person {text}")
-    return found[0]
+    if found and store.db.scalar(own.where(owner == found[0]).limit(1)):
+        return found[0]
+    if found and also_ignored and lost_of(store, found[0]):
+        return found[0]
+    raise ReidError(f"this run has no person {text}")
 
 
 def read_results(store: Store, people: Collection[int] | None = None) -> Results:

@@ -11,7 +11,7 @@ from reid_pipeline.core.geometry import unit
 from reid_pipeline.core.records import STEP, Coverage, Crop, ModelRecord, Recording, Tracklet
 from reid_pipeline.gallery.adopting import adopt
 from reid_pipeline.gallery.kinds import MemberKind
-from reid_pipeline.gallery.observations import read_observations
+from reid_pipeline.gallery.observations import read_observations, read_views
 from reid_pipeline.gallery.people.components import Components
 from reid_pipeline.gallery.people.opinion import Opinion, ProposedLink, read_inputs
 from reid_pipeline.gallery.store import open_store
@@ -99,6 +99,19 @@ def stored_as(folder, stays, links):
         store.set_fact("made up", [key for key, *_ in order])
         adopt(store, opinion_of(store, links))
     return folder
+
+
+def tracklets_again(store, recording):
+    """A recording's tracklets as another analysis might find them, with slightly different boxes."""
+    seen, found = read_observations(store), []
+    for row in range(len(seen)):
+        if seen.recordings[seen.recording[row]].id == recording:
+            steps, views = seen.steps_of(row).copy(), read_views(store, seen.ids[[row]])[0]
+            steps["box"] += 0.37
+            pixels, quality = np.zeros((16, 8, 3), np.uint8), seen.weight[row] / len(views)
+            crops = [Crop(seen.start_s[row], quality, pixels, view) for view in views]
+            found.append(Tracklet(len(found), None, 0.0, steps, crops, embedding=views.mean(0)))
+    return found
 
 
 def opinion_of(store, links):

@@ -20,6 +20,7 @@ from reid_pipeline.gallery.store import open_store
 from reid_pipeline.pipeline import run
 from reid_pipeline.search import models
 from reid_pipeline.search.searcher import Searcher
+from tests.gallery.made_up import tracklets_again
 from tests.staging import ColourEmbedder, walk, write_video
 
 DUMPS = ["format-1-decided.sql", "format-1-kept-people.sql"]
@@ -113,6 +114,45 @@ def test_it_can_be_searched_and_added_to(dump, embedder, stand_ins, tmp_path, mo
     write_video(tmp_path / "more/gate.mp4", walk([(0, 0, 0.5)], 5))
     reid_pipeline.run(tmp_path / "more", out=old, add=True)
     assert people(old) == [(1, "Zoë", [], [*STORED[0][3], "1.4 gate"]), *STORED[1:]]
+
+
+@pytest.mark.parametrize(
+    ("recordings", "stored_again"), [((1,), False), ((2,), False), ((1, 2, 3), False), ((2,), True), ((1, 2), True)]
+)
+def test_an_analysis_that_was_interrupted_loses_no_name_or_decision(tmp_path, recordings, stored_again):
+    """Those releases dropped a recording's tracklets first, and stored the new ones as they came."""
+    whole = restored(tmp_path / "whole", DUMPS[0])
+    theirs = f"FROM tracklets WHERE recording IN ({', '.join(map(str, recordings))})"
+    changes = f"PRAGMA foreign_keys = ON; DELETE {theirs};"
+    if stored_again:
+        changes = "".join(
+            f"DELETE FROM {table} WHERE {column} IN (SELECT id {theirs});"
+            for table, column in (("members", "tracklet"), ("links", "first"), ("links", "second"))
+        )
+    old = restored(tmp_path / "run", DUMPS[0], changes)
+    assert [(x.id, x.name) for x in decisions.history(old)] == [(x.id, x.name) for x in decisions.history(whole)]
+    with open_store(whole) as source, open_store(old, write=True) as store:
+        for recording in () if stored_again else recordings:
+            for tracklet in tracklets_again(source, recording):
+                store.add_tracklet(recording, tracklet)
+        link_gallery(store, afresh=True)
+    assert cameras_of_people(old) == cameras_of_people(whole)
+    for run_folder in (old, whole):
+        decisions.undo(run_folder, 6)
+    assert cameras_of_people(old) == cameras_of_people(whole)
+
+
+def test_a_merge_that_made_one_sighting_of_two_says_so_and_leaves_the_parting_to_link(tmp_path):
+    fused = "UPDATE decision_pins SET (recording, step) = (SELECT recording, step FROM people WHERE id = 3)"
+    old = restored(tmp_path / "run", DUMPS[0], f"{fused} WHERE decision = 6; DELETE FROM decisions WHERE id <> 6;")
+    undone = decisions.undo(old)
+    assert (undone.text, undone.sightings) == ("the parts of sighting 3.1 are one person", ("3.1",))
+    reid_pipeline.link(old)
+    assert (4, None, [], ["3.2 hall"]) in people(old)
+
+
+def cameras_of_people(folder):
+    return [(*rest, sorted(each.split()[1] for each in own)) for *rest, own in people(folder)]
 
 
 def test_people_that_were_kept_after_an_update_stay_kept(tmp_path):

@@ -1,26 +1,22 @@
 """Random decisions, take-backs, linking, new footage and erasing. The gallery's rules hold after every step."""
 
 import random
-from contextlib import suppress
 from itertools import combinations
 
-import numpy as np
 import pytest
 from sqlalchemy import select
 
 import reid_pipeline
 from reid_pipeline import ReidError, decisions
-from reid_pipeline.core.records import Crop, Tracklet
 from reid_pipeline.gallery import schema
-from reid_pipeline.gallery.observations import read_observations, read_views
 from reid_pipeline.gallery.people.components import Components
-from reid_pipeline.gallery.people.history import held_sightings
-from reid_pipeline.gallery.people.settling import settle
+from reid_pipeline.gallery.people.history import held_sightings, related
+from reid_pipeline.gallery.people.settling import people_of_sightings, settle
 from reid_pipeline.gallery.relinking import adopt, form_opinion, link_gallery
 from reid_pipeline.gallery.replacing import replace_tracklets
 from reid_pipeline.gallery.results import read_results
 from reid_pipeline.gallery.store import open_store
-from tests.gallery.made_up import MadeUp
+from tests.gallery.made_up import MadeUp, tracklets_again
 
 STEPS = 36
 
@@ -50,6 +46,7 @@ class Analyst:
         self.looks = [self.site.look() + 0.5 * outfit for _ in range(7)]
         self.time_s, self.names, self.has_lost_links = 0.0, 0, False
         self.ended_labels, self.erased_names, self.erased_places = set(), set(), set()
+        self.filmed, self.made = {}, 0
         self.now = self.film(7)
 
     def film(self, count):
@@ -62,7 +59,11 @@ class Analyst:
                     self.site.see(camera, 0, look, start_s + 4, quality=self.random.choice([0.9, 0.05]), seconds=2)
                     own = self.site.tracklets[camera]
                     own[-1].follows, own[-1].doubt = own[-2].number, 0.3
-        return self.site.link()
+        results = self.site.link()
+        with open_store(self.folder) as store:  # A later analysis finds everyone again, also those erased by then.
+            new = {each.id for each in results.recordings} - self.filmed.keys()
+            self.filmed |= {key: tracklets_again(store, key) for key in sorted(new)}
+        return results
 
     def read(self):
         with open_store(self.folder) as store:
@@ -89,18 +90,24 @@ class Analyst:
                 (decisions.name, (other.id, f"<name {self.names}>"), {other.id}),
             ]
         )
-        with suppress(ReidError), open_store(self.folder, decide=True) as store:
+        with open_store(self.folder, decide=True) as store:
             earlier = decisions.history(store)
-            made = action(store, *arguments)
+            try:
+                made = action(store, *arguments)
+            except ReidError:
+                assert decisions.history(store) == earlier
+                return None, set()
             assert action(store, *arguments) == made and len(decisions.history(store)) <= len(earlier) + 1
-            return (None if made in earlier else made), named
-        return None, set()
+        self.made += made not in earlier
+        return (None if made in earlier else made), named
 
     def step_decide(self):
         before = people_in(self.now)
         made, named = self.decide()
         after = people_in(self.read())
         assert all(after.get(key) == each for key, each in before.items() if key not in named)
+        if made and made.kind == "split":
+            assert not any(own.issuperset(made.sightings) for own, _, _ in after.values())
         if made and made.kind != "name":
             assert {x for each in before.values() for x in each[2]} == {x for each in after.values() for x in each[2]}
         return made
@@ -114,7 +121,12 @@ class Analyst:
     def step_take_any_back(self):
         if earlier := decisions.history(self.folder):
             chosen = self.random.choice(earlier)
+            with open_store(self.folder) as store:
+                about = select(schema.decision_sightings.c.sighting).filter_by(decision=chosen.id)
+                named = set(people_of_sightings(store.db, related(store.db, store.db.scalars(about))).values())
             decisions.undo(self.folder, chosen)
+            after = people_in(self.read())
+            assert all(after.get(key) == each for key, each in people_in(self.now).items() if key not in named)
             assert decisions.history(self.folder) == [each for each in earlier if each != chosen]
 
     def step_take_several_back_in_any_order(self):
@@ -154,20 +166,25 @@ class Analyst:
 
     def step_analyse_again(self):
         with open_store(self.folder, write=True) as store:
-            if not len(seen := read_observations(store)):
-                return
-            recording, new = self.random.choice(seen.recording.tolist()), []
-            for row in np.flatnonzero(seen.recording == recording).tolist():
-                steps, views = seen.steps_of(row).copy(), read_views(store, seen.ids[[row]])[0]
-                steps["box"] += 0.37
-                pixels, start_s = np.zeros((16, 8, 3), np.uint8), seen.start_s[row]
-                crops = [Crop(start_s, seen.weight[row] / 3, pixels, view) for view in views]
-                new.append(Tracklet(len(new), None, 0.0, steps, crops, embedding=views.mean(0)))
-            replace_tracklets(store, seen.recordings[recording].id, 0.0, new)
+            recording, new = self.random.choice(list(self.filmed.items()))
+            replace_tracklets(store, recording, 0.0, new)
             assert all_of(read_results(store)) == all_of(self.now)
             self.now = read_results(store)
             link_gallery(store)
         self.check_held_people()
+
+    def step_lose_a_recording_and_find_it_again(self):
+        with open_store(self.folder, write=True) as store:
+            recording, found = self.random.choice(list(self.filmed.items()))
+            for new in (self.random.sample(found, len(found) // 2), found):
+                replace_tracklets(store, recording, 0.0, new)
+                link_gallery(store, afresh=True)
+            after = read_results(store)
+        self.has_lost_links = True
+        self.check_held_people()
+        places = ({x.id: x.camera for x in sightings_in(each).values() if x.person} for each in (self.now, after))
+        assert next(places).items() <= next(places).items(), "a sighting did not get its id back"
+        self.now = after
 
     def step_erase(self):
         if not self.now.people:
@@ -197,6 +214,13 @@ class Analyst:
         for key, (own, former, names) in people_in(self.now).items():
             if names or key in confirmed:
                 assert own <= after[key][0] and set(former) <= set(after[key][1]) and names == after[key][2]
+        for each in decisions.history(self.folder):
+            if each.kind == "split" and each.sightings[1:]:
+                were_one, are_one = (
+                    any(own.issuperset(each.sightings) for own, _, _ in people.values())
+                    for people in (people_in(self.now), after)
+                )
+                assert were_one or not are_one, "the machine took a split back"
 
     def check(self):
         before, self.now = sightings_in(self.now), self.read()
@@ -246,9 +270,11 @@ def test_the_rules_hold_after_every_step(tmp_path, seed, monkeypatch):
         analyst.step_link_afresh: 1,
         analyst.step_add_footage: 3,
         analyst.step_analyse_again: 1,
+        analyst.step_lose_a_recording_and_find_it_again: 1,
     }
     if seed % 2:
         steps |= {analyst.step_erase: 2, analyst.step_adopt_a_stale_opinion: 2}
     for step in analyst.random.choices(list(steps), list(steps.values()), k=STEPS):
         step()
         analyst.check()
+    assert analyst.made >= 5, "too few decisions were accepted for the rules to be tried"

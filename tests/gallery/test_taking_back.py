@@ -9,8 +9,11 @@ import pytest
 import reid_pipeline
 from reid_pipeline import ReidError, decisions
 from reid_pipeline.core.records import Crop, Tracklet
+from reid_pipeline.gallery.kinds import MemberKind
 from reid_pipeline.gallery.observations import read_observations
-from reid_pipeline.gallery.relinking import adopt
+from reid_pipeline.gallery.people.history import held_sightings
+from reid_pipeline.gallery.people.opinion import Opinion
+from reid_pipeline.gallery.relinking import adopt, form_opinion
 from reid_pipeline.gallery.replacing import replace_tracklets
 from reid_pipeline.gallery.results import read_results
 from reid_pipeline.gallery.store import open_store
@@ -54,6 +57,53 @@ def test_a_sighting_with_another_link_to_the_person_stays(tmp_path):
     run = stored_as(tmp_path, [("a", 0), ("b", 10), ("c", 20)], [(0, 1), (1, 2), (0, 2)])
     decisions.split(run, "1.2", "1.1")
     assert people(run) == {1: "1.1 1.3", 2: "1.2"}
+
+
+@pytest.mark.parametrize("pair", [("1.1", "1.3"), ("1.3", "1.1"), ("1.3", "1.4")])
+def test_a_sighting_that_only_left_along_with_a_rejected_one_can_be_confirmed_back(run, pair):
+    decisions.split(run, "1.2", "1.1")
+    before = everything(run)
+    made = decisions.confirm(run, *pair)
+    assert people(run) == {1: "1.1 1.3 1.4", 2: "2.1 2.2", 3: "3.1", 4: "1.2"} and decisions.confirm(run, *pair) == made
+    with pytest.raises(ReidError, match="ruled different"):
+        decisions.confirm(run, "1.4", "1.2")
+    decisions.undo(run, made)
+    assert everything(run) == before
+    decisions.confirm(run, "1.2", "1.3")
+    with pytest.raises(ReidError, match="ruled different"):
+        decisions.confirm(run, *pair)
+
+
+def test_a_no_between_two_people_keeps_its_sightings_apart_and_lets_the_linker_improve_both(run):
+    decisions.reject(run, "1.1", "2.1")
+    relink(run, [(0, 1), (1, 2), (2, 6), (3, 4)])
+    assert people(run) == {1: "1.1 1.2 1.3 3.1", 2: "1.4 2.1", 4: "2.2"}
+    with pytest.raises(ReidError, match="ruled different"):
+        decisions.merge(run, 1, 2)
+
+
+@pytest.mark.parametrize("links", [[(4, 6)], [(0, 4), (1, 6)]], ids=["directly", "through a named person"])
+def test_a_linker_that_never_heard_of_a_no_cannot_overrule_it(run, links):
+    decisions.name(run, 1, "Ann")
+    decisions.reject(run, "2.1", "3.1")
+    before = people(run)
+    relink(run, links)
+    assert people(run) == before
+
+
+def test_the_linker_itself_keeps_a_no_apart(tmp_path):
+    site = MadeUp(tmp_path)
+    site.crowd("ab", 6)
+    look = site.look()
+    site.see("a", "twin", look, 100)
+    site.see("b", "twin", look, 115)
+    twins = site.link().people[-1].sightings
+    with open_store(tmp_path, write=True) as store:
+        seen = read_observations(store)
+        adopt(store, Opinion(seen, [MemberKind.PERSON] * len(seen), seen.ids.tolist()))
+    decisions.reject(tmp_path, *twins)
+    with open_store(tmp_path) as store:
+        assert not held_sightings(store.db) and len(set(form_opinion(store).groups)) == 8
 
 
 def test_merge_split_undo_undo_leaves_nothing_behind(run):

@@ -12,17 +12,20 @@ from dataclasses import replace
 from datetime import datetime
 from itertools import count
 
-from sqlalchemy import Connection, delete, select, true, update
+import numpy as np
+from sqlalchemy import Connection, delete, func, select, true, update
 
 from reid_pipeline.core.records import STEP
 from reid_pipeline.gallery import schema
 from reid_pipeline.gallery.kinds import SAME, DecisionKind, MemberKind
 from reid_pipeline.gallery.people.components import Components
+from reid_pipeline.gallery.people.format_1_pins import PersonRow, Pin, person_in, unplaced_sightings
 from reid_pipeline.gallery.people.history import read_history
 from reid_pipeline.gallery.people.opinion import KEPT_PEOPLE, read_inputs, set_linked_inputs
 from reid_pipeline.gallery.people.replay import History, Replay, StoredDecision
 from reid_pipeline.gallery.people.settling import insert_rows, settle, update_rows
 from reid_pipeline.gallery.people.stays import Stay, new_labels, read_stays, unbroken_parts
+from reid_pipeline.gallery.recording_tables import erased_times, lost_places
 
 _OLD_TABLES = ("members", "links", "decision_pins", "decisions", "people")
 _NEW_TABLES = [
@@ -46,6 +49,7 @@ def carry_people_over(db: Connection) -> None:
     for table in _NEW_TABLES:
         table.create(db)
     old.write_sightings()
+    old.write_missing_sightings()
     old.write_people_and_links()
     done = set[int]()
     for sighting in old.write_decisions():
@@ -65,15 +69,21 @@ def carry_people_over(db: Connection) -> None:
 class _Format1:
     def __init__(self, db: Connection) -> None:
         self._db = db
-        self.members, self._links, self._pins, self._decisions, self._people = (
+        self.members, self._links, self._pins, self._decisions, people = (
             db.exec_driver_sql(f"SELECT * FROM {name} ORDER BY rowid").all() for name in _OLD_TABLES
         )
+        self._people = list(map(PersonRow._make, people))
         self._last_decision = db.exec_driver_sql("SELECT seq FROM sqlite_sequence WHERE name = 'decisions'").scalar()
         self._tracklets = db.exec_driver_sql(
             f"SELECT id, recording, number, follows, substr(steps, 1, {STEP.itemsize}) AS step FROM tracklets"
         ).all()
         self._at_pin = {(row.recording, row.step): row.id for row in self._tracklets}
+        self._unplaced = self._find_unplaced()
         self._leader = {row.id: row.leader or row.id for row in self._people}
+        for person, pins in self._unplaced:
+            if person not in self._leader:
+                self._leader[person] = person
+                self._people.append(PersonRow(person, *pins[0], None))
         self.partings = {
             row.id
             for row in self._decisions
@@ -81,8 +91,21 @@ class _Format1:
         }
         """The decisions that made two people of one."""
         self._sighting_of: dict[int, int] = {}
+        self._shown = set[int]()
+        """The sightings of the tracklets that were linked."""
         self.person_of: dict[int, int | None] = {}
         """By sighting."""
+
+    def _find_unplaced(self) -> list[tuple[int, list[Pin]]]:
+        times, person = erased_times.c, {row.tracklet: row.person for row in self.members}
+        erased = self._db.execute(select(times.recording, func.max(times.until_s, times.unplaced_until_s)))
+        until_s = dict(erased.all())
+
+        def may_return(pin: Pin) -> bool:
+            return pin in self._at_pin or np.frombuffer(pin[1], STEP)["offset_s"][0] >= until_s.get(pin[0], 0)
+
+        person_at = {pin: person[key] for pin, key in self._at_pin.items() if key in person}
+        return unplaced_sightings(self._decisions, self._pins, self._people, person_at, may_return)
 
     def write_sightings(self) -> None:
         """With the labels that they had."""
@@ -96,7 +119,9 @@ class _Format1:
             for part in parts:
                 self.person_of[key := len(self.person_of) + 1] = person
                 self._sighting_of |= dict.fromkeys(part, key)
-                first_kind = MemberKind.PERSON if person else MemberKind.GLIMPSE if kind is MemberKind.IGNORED else kind
+                if kind is not MemberKind.IGNORED:
+                    self._shown.add(key)
+                first_kind = MemberKind.PERSON if person else kind
                 row = {"id": key, "first_kind": first_kind, "anchor": part[0], "proposed": person, "person": person}
                 sightings.append(row)
                 prefixes.append(prefix)
@@ -113,12 +138,12 @@ class _Format1:
             for key, person, glimpse in self.members
         }
         # Format 1 knew whose a tracklet in a zone to ignore was only by the ids and decisions pinned to it.
-        named = {row.id: self._person_in(row.text) for row in self._decisions if row.kind == DecisionKind.NAME}
-        pinned = [(row, self._leader[row.id]) for row in self._people]
-        pinned += [(row, self._leader.get(named.get(row.decision) or 0)) for row in self._pins]
-        for row, person in sorted(pinned, key=lambda each: not each[1]):
-            if key := self._at_pin.get((row.recording, row.step)):
-                owners.setdefault(key, (MemberKind.IGNORED, person))
+        named = {row.id: person_in(row.text) for row in self._decisions if row.kind == DecisionKind.NAME}
+        pinned: list[tuple[Pin, int | None]] = [(pin, person) for person, pins in self._unplaced for pin in pins]
+        pinned += [((row.recording, row.step), self._leader.get(named.get(row.decision) or 0)) for row in self._pins]
+        for pin, person in pinned:
+            if person and pin in self._at_pin:
+                owners.setdefault(self._at_pin[pin], (MemberKind.IGNORED, person))
         return owners
 
     def _parts(self) -> list[tuple[Owner, list[list[int]]]]:
@@ -145,6 +170,21 @@ class _Format1:
         shown_first = sorted(stays_of.items(), key=lambda item: item[0][0] is MemberKind.IGNORED)
         return [(owner, sorted(unbroken_parts(own), key=start_s)) for owner, own in shown_first]
 
+    def write_missing_sightings(self) -> None:
+        """Format 1 dropped a recording's tracklets before analysing it again, and kept what was pinned to them."""
+        missing = [(person, pins) for person, pins in self._unplaced if self._at_pin.keys().isdisjoint(pins)]
+        sightings, tracklets = [], list[dict[str, object]]()
+        for (person, pins), label in zip(missing, new_labels(self._db, [f"{x}." for x, _ in missing]), strict=True):
+            self.person_of[key := len(self.person_of) + 1] = person
+            row = {"id": key, "label": label, "first_kind": MemberKind.PERSON, "proposed": person, "person": person}
+            sightings.append(row)
+            for recording, step in pins:
+                self._at_pin[recording, step] = tracklet = -len(tracklets) - 1
+                self._sighting_of[tracklet] = key
+                tracklets.append({"tracklet": tracklet, "recording": recording, "sighting": key, "steps": step})
+        insert_rows(self._db, schema.sightings, sightings)
+        insert_rows(self._db, lost_places, tracklets)
+
     def write_people_and_links(self) -> None:
         first_of = {person: key for key, person in reversed(self.person_of.items())}
         people = []
@@ -157,10 +197,10 @@ class _Format1:
             people.append({"id": row.id, "home": home or None, "leader": row.leader})
         insert_rows(self._db, schema.people, people)
         links = []
-        for row in self._links:
-            first, second = self._sighting_of.get(row.first), self._sighting_of.get(row.second)
-            if first and second and first != second and not row.decided:
-                values = {"confident": bool(row.confident), "score": row.score, "reasons": json.loads(row.reasons)}
+        for link in self._links:
+            first, second = self._sighting_of.get(link.first), self._sighting_of.get(link.second)
+            if first and second and first != second and not link.decided:
+                values = {"confident": bool(link.confident), "score": link.score, "reasons": json.loads(link.reasons)}
                 links.append({"first": first, "second": second, **values})
         insert_rows(self._db, schema.links, links)
 
@@ -172,9 +212,7 @@ class _Format1:
                 sides[pin.decision][pin.side].append(sighting)
         rows, about, namings = [], [], list[StoredDecision]()
         for row in self._decisions:
-            decision = StoredDecision(
-                row.id, DecisionKind(row.kind), sides[row.id], self._person_in(row.text), row.name
-            )
+            decision = StoredDecision(row.id, DecisionKind(row.kind), sides[row.id], person_in(row.text), row.name)
             if not (decision.sides[0] and (decision.sides[1] or decision.kind is DecisionKind.NAME)):
                 continue
             decision = self._narrowed(decision)
@@ -194,7 +232,8 @@ class _Format1:
     def _narrowed(self, decision: StoredDecision) -> StoredDecision:
         """From a pin on every tracklet to the sightings that format 2 needs."""
         first, second = ([key for key, _ in Counter(side).most_common()] for side in decision.sides)
-        holders = Counter(filter(None, map(self.person_of.get, decision.sides[0])))
+        shown = [key for key in decision.sides[0] if key in self._shown]
+        holders = Counter(filter(None, map(self.person_of.get, shown or decision.sides[0])))
         person = holders.most_common(1)[0][0] if holders else None
         if decision.kind is DecisionKind.NAME:
             own = [key for key in first if self.person_of[key] == person]
@@ -206,10 +245,6 @@ class _Format1:
 
     def _sighting_at(self, recording: int | None, step: bytes | None) -> int:
         return self._sighting_of.get(self._at_pin.get((recording, step), 0), 0)
-
-    @staticmethod
-    def _person_in(text: str) -> int | None:
-        return int(found[1]) if (found := re.search(r"person (\d+)", text)) else None
 
 
 def _history_with_those_parted(db: Connection, sighting: int, partings: set[int]) -> History:

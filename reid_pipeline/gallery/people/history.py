@@ -2,11 +2,11 @@
 
 from collections.abc import Collection, Iterable
 
-from sqlalchemy import ColumnElement, Connection, select, true, union
+from sqlalchemy import ColumnElement, Connection, exists, select, true, union
 
 from reid_pipeline.gallery import schema
 from reid_pipeline.gallery.database import among
-from reid_pipeline.gallery.kinds import DecisionKind
+from reid_pipeline.gallery.kinds import DecisionKind, MemberKind
 from reid_pipeline.gallery.people.replay import History, Link, Pair, StoredDecision
 from reid_pipeline.gallery.people.stays import read_stays, together
 
@@ -37,8 +37,21 @@ def related(db: Connection, sightings: Iterable[int]) -> set[int]:
 
 
 def held_sightings(db: Connection) -> set[int]:
-    """Those of the people whom a decision touches. The linker may add to these people, and change nothing else."""
-    return related(db, db.scalars(select(_sides.sighting)))
+    """Those of the people whom a decision has shaped. The linker may add to these people, and change nothing else.
+
+    A rejection of two who were apart anyway only keeps its two sightings apart, so their people may still improve.
+    """
+    other_side, other = schema.decision_sightings.alias(), schema.sightings.alias()
+    parts_one_person = exists().where(
+        other_side.c.decision == _sides.decision,
+        other_side.c.side != _sides.side,
+        other.c.id == other_side.c.sighting,
+        other.c.proposed == _sightings.proposed,
+    )
+    is_shown = exists().where(schema.members.c.sighting == _sightings.id, schema.members.c.kind == MemberKind.PERSON)
+    # A sighting that the linker cannot see, or only added, is tied to its person by nothing but the hold.
+    holds = (_decisions.kind != DecisionKind.REJECT) | parts_one_person | ~is_shown | _sightings.proposed.is_(None)
+    return related(db, db.scalars(select(_sides.sighting).join(schema.decisions).join(schema.sightings).where(holds)))
 
 
 def read_history(db: Connection, sightings: Iterable[int]) -> History:

@@ -115,7 +115,8 @@ class Replay:
 
     def _apply(self, decision: StoredDecision) -> None:
         for sighting in (*decision.sides[0], *decision.sides[1]):
-            if sighting in self.person_of:
+            # After a rejection, the linker may still have added its sightings to someone.
+            if sighting in self.person_of and decision.kind is not DecisionKind.REJECT:
                 self._numbered(sighting, 0)
         if decision.kind in SAME:
             self._confirm(decision)

@@ -11,6 +11,7 @@ from reid_pipeline.gallery.database import among
 from reid_pipeline.gallery.kinds import MemberKind
 from reid_pipeline.gallery.people.history import held_sightings, read_history, related, seen_at_once
 from reid_pipeline.gallery.people.replay import History, Replay
+from reid_pipeline.gallery.recording_tables import lost_places
 
 _sightings, _people, _members, _links = schema.sightings.c, schema.people.c, schema.members.c, schema.links.c
 
@@ -67,8 +68,9 @@ def release(db: Connection, held: Collection[int]) -> None:
 
 
 def without_tracklets(db: Connection, sightings: Iterable[int]) -> set[int]:
-    is_empty = ~exists().where(_members.sighting == _sightings.id)
-    return set(db.scalars(select(_sightings.id).where(among(_sightings.id, sightings), is_empty)))
+    """A sighting that waits for a lost tracklet is not among them."""
+    has_none = (~exists().where(each.sighting == _sightings.id) for each in (_members, lost_places.c))
+    return set(db.scalars(select(_sightings.id).where(among(_sightings.id, sightings), *has_none)))
 
 
 def drop_unneeded(db: Connection, sightings: Iterable[int]) -> None:
