@@ -4,6 +4,8 @@ start_from: default
 model:
   ibn: true
   stem_relu: true
+  height: 224
+  width: 112
 batch:
   people: 8
 optimiser:

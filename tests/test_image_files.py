@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -9,9 +11,11 @@ from reid_pipeline.search.photos import read_photo
 from reid_pipeline.video.container import UnreadableRecording
 from reid_pipeline.video.images import _decode
 
+read_frame = partial(_decode, hashed=None)
+
 
 @pytest.mark.parametrize(
-    ("read", "error"), [(read_photo, ReidError), (read_crop, ReidError), (_decode, UnreadableRecording)]
+    ("read", "error"), [(read_photo, ReidError), (read_crop, ReidError), (read_frame, UnreadableRecording)]
 )
 def test_every_reader_withstands_ultralytics_patch(monkeypatch, tmp_path, read, error):
     def patched(*_, **__):
@@ -25,7 +29,7 @@ def test_every_reader_withstands_ultralytics_patch(monkeypatch, tmp_path, read, 
 
 def test_sixteen_bits_are_scaled_in_every_reader(tmp_path):
     Image.fromarray(np.full((17, 9), 100 << 8, np.uint16)).save(path := tmp_path / "deep.png")
-    for pixels in (read_photo(path), read_crop(path), _decode(path).to_ndarray()):
+    for pixels in (read_photo(path), read_crop(path), read_frame(path).to_ndarray()):
         assert np.array_equal(pixels, np.full((17, 9, 3), 100))
 
 

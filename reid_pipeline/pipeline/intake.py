@@ -43,7 +43,7 @@ from reid_pipeline.gallery.source_hashes import add_source_hash
 from reid_pipeline.gallery.store import REPEATED, Store
 from reid_pipeline.pipeline.known_files import changed_files, on_stored_clocks, unchanged_files
 from reid_pipeline.pipeline.observe import Observed
-from reid_pipeline.pipeline.overlaps import CameraFootage, Holder, Shared, within, without
+from reid_pipeline.pipeline.overlaps import CameraFootage, EarlierRecording, Shared, within, without
 from reid_pipeline.pipeline.reanalysis import Reanalysis
 from reid_pipeline.video.opening import Opening, read_opening
 from reid_pipeline.video.sampling import LEAST_GAP_S
@@ -170,8 +170,10 @@ class Intake:
                     continue
                 camera = recording.camera
             moment = datetime.fromisoformat(start) if start else None
-            holder = Holder(row.id, row.name, row.path, moment, clock, row.duration_s, digests.get(row.id), recording)
-            self._footage[camera].add(holder)
+            earlier = EarlierRecording(
+                row.id, row.name, row.path, moment, clock, row.duration_s, digests.get(row.id), recording
+            )
+            self._footage[camera].add(earlier)
 
         # The earliest first, and of those the longest, which cuts the fewest sightings in two.
         due.sort(key=lambda each: (each.start.timestamp() if each.start else math.inf, -round(openings[each].length_s)))
@@ -188,7 +190,7 @@ class Intake:
         """A copy is looked at again once what it repeats has changed, since it may be all that is left of that."""
         known, finished = self._store.fact(COPIES, {}), {row.id for row in rows if row.finished}
         for key in known.keys() & map(_copy_key, found):
-            if all(holder in finished and (holder in present) == had_file for holder, had_file in known[key]):
+            if all(earlier in finished and (earlier in present) == had_file for earlier, had_file in known[key]):
                 self._copies[key] = known[key]
 
     def _rewind(self, row: RecordingRow, recording: Recording) -> float:
@@ -217,7 +219,7 @@ class Intake:
         shared.stretches += held_elsewhere
         parts = _parts(recording, kept_s, shared)
         if not parts and not row:
-            self._copies[_copy_key(recording)] = [[each.id, bool(each.source)] for each in shared.holders]
+            self._copies[_copy_key(recording)] = [[each.id, bool(each.source)] for each in shared.earlier_ones]
             return
         if row:
             key = row.id
@@ -230,11 +232,11 @@ class Intake:
             store.set_recording_fact(CLOCK_ERROR, key, shared.clock_error_s)
             update_row(store, key, start=start_text(recording.start, shared.clock_error_s))
         start = recording.start and later(recording.start, store.fact(f"{CLOCK_ERROR} {key}", 0))
-        holder = Holder(
+        earlier = EarlierRecording(
             key, recording.name, recording.path_text, start, recording.clock, shared.length_s, opening.digest, recording
         )
-        holder.planned = within(parts, recording.from_s, recording.until_s)
-        self._footage[recording.camera].add(holder)
+        earlier.planned = within(parts, recording.from_s, recording.until_s)
+        self._footage[recording.camera].add(earlier)
 
         if repeated := without([(kept_s, shared.length_s)], parts):
             store.set_recording_fact(REPEATED, key, store.fact(f"{REPEATED} {key}", []) + repeated)

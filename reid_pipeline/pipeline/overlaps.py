@@ -23,7 +23,7 @@ ROUNDING_S = 1.0
 
 
 @dataclass(eq=False)
-class Holder:
+class EarlierRecording:
     """A recording of the gallery."""
 
     id: int
@@ -44,7 +44,7 @@ class Shared:
     length_s: float
     """The best estimate of the file's."""
     stretches: list[Stretch] = field(default_factory=list)
-    holders: list[Holder] = field(default_factory=list)
+    earlier_ones: list[EarlierRecording] = field(default_factory=list)
     clock_error_s: float = 0.0
     notes: list[str] = field(default_factory=list)
 
@@ -66,106 +66,106 @@ class CameraFootage:
 
     def __init__(self, store: Store, has_erasures: bool) -> None:
         self._store, self._has_erasures = store, has_erasures
-        self._by_time: list[Holder] = []
+        self._by_time: list[EarlierRecording] = []
         self._longest_s = 0.0
-        self._latest: dict[int, Holder] = {}
-        self._by_digest: dict[tuple[str | None, bool], list[Holder]] = defaultdict(list)
-        self._gone_from: dict[tuple[Path, str], Holder] = {}
+        self._latest: dict[int, EarlierRecording] = {}
+        self._by_digest: dict[tuple[str | None, bool], list[EarlierRecording]] = defaultdict(list)
+        self._gone_from: dict[tuple[Path, str], EarlierRecording] = {}
 
-    def add(self, holder: Holder) -> None:
+    def add(self, earlier: EarlierRecording) -> None:
         """It takes the place of any earlier one with its id."""
-        self._latest[holder.id] = holder
-        if holder.start:
-            insort(self._by_time, holder, key=_start_s)
-        self._longest_s = max(self._longest_s, holder.length_s)
-        self._by_digest[holder.digest, bool(holder.start)].append(holder)
-        if not holder.source:
-            self._gone_from[_place(holder.path)] = holder
+        self._latest[earlier.id] = earlier
+        if earlier.start:
+            insort(self._by_time, earlier, key=_start_s)
+        self._longest_s = max(self._longest_s, earlier.length_s)
+        self._by_digest[earlier.digest, bool(earlier.start)].append(earlier)
+        if not earlier.source:
+            self._gone_from[_place(earlier.path)] = earlier
 
     def shared_with(self, recording: Recording, opening: Opening, from_s: float, own_id: int | None) -> Shared:
         """Of what follows `from_s`."""
         shared = Shared(opening.length_s)
-        for holder, shift_s, needs_proof in self._candidates(recording, opening) if opening.length_s else ():
-            if holder.id == own_id or self._latest[holder.id] is not holder:
+        for earlier, shift_s, needs_proof in self._candidates(recording, opening) if opening.length_s else ():
+            if earlier.id == own_id or self._latest[earlier.id] is not earlier:
                 continue
-            if holder in shared.holders or holder.length_s - shift_s <= from_s:
+            if earlier in shared.earlier_ones or earlier.length_s - shift_s <= from_s:
                 continue
-            if own_id is None and _is_copy(recording, opening, holder):
-                return Shared(shared.length_s, [(0, shared.length_s)], [holder])
+            if own_id is None and _is_copy(recording, opening, earlier):
+                return Shared(shared.length_s, [(0, shared.length_s)], [earlier])
             window = max(from_s + shift_s - MOST_ERROR_S, 0), opening.length_s + shift_s + MOST_ERROR_S
-            samples, held = self._contents(holder, window, is_new=own_id is None)
+            samples, held = self._contents(earlier, window, is_new=own_id is None)
             # Another video in its place inherits its clock, which then proves nothing.
-            is_replaced = holder.path == recording.path_text and holder.digest not in (None, *opening.digests)
+            is_replaced = earlier.path == recording.path_text and earlier.digest not in (None, *opening.digests)
             if is_replaced and not samples and not self._has_erasures:
                 continue
             # Stored crops are upright, while another file of the camera lies as this one does.
-            turned = recording if holder.source else replace(recording, rotate=self._store.turn(holder.id))
+            turned = recording if earlier.source else replace(recording, rotate=self._store.turn(earlier.id))
             alignment = align(turned, samples, shift_s) if held else None
             if alignment and (alignment.is_proven or not needs_proof):
-                if recording.start and holder.start and not shared.holders and _on_one_clock(recording, holder):
-                    shared.clock_error_s = round(_start_s(holder) + alignment.shift_s - recording.start.timestamp(), 3)
+                if recording.start and earlier.start and not shared.earlier_ones and _on_one_clock(recording, earlier):
+                    shared.clock_error_s = round(_start_s(earlier) + alignment.shift_s - recording.start.timestamp(), 3)
                 shared.length_s = max(shared.length_s, alignment.read_until_s)
                 shared.stretches += [(a - alignment.shift_s, b - alignment.shift_s) for a, b in held]
-                shared.holders.append(holder)
-            elif held and not needs_proof and holder.digest not in opening.digests:
-                shared.notes.append(f"by its clock it overlaps {holder.name}, but it shows other moments: both count")
+                shared.earlier_ones.append(earlier)
+            elif held and not needs_proof and earlier.digest not in opening.digests:
+                shared.notes.append(f"by its clock it overlaps {earlier.name}, but it shows other moments: both count")
         return shared
 
-    def _candidates(self, recording: Recording, opening: Opening) -> Iterator[tuple[Holder, float, bool]]:
+    def _candidates(self, recording: Recording, opening: Opening) -> Iterator[tuple[EarlierRecording, float, bool]]:
         """Each with the offset in it at which the file should begin, and whether only pictures can vouch for that."""
         for digest in opening.digests:
             for has_clock in (False,) if recording.start else (False, True):
-                yield from ((holder, 0.0, False) for holder in self._by_digest.get((digest, has_clock), ()))
+                yield from ((earlier, 0.0, False) for earlier in self._by_digest.get((digest, has_clock), ()))
         if recording.start:
             start_s = recording.start.timestamp()
             first = bisect_left(self._by_time, start_s - self._longest_s, key=_start_s)
-            for holder in self._by_time[first : bisect_left(self._by_time, start_s + opening.length_s, key=_start_s)]:
-                shift_s = start_s - _start_s(holder)
-                overlap_s = min(holder.length_s - shift_s, opening.length_s + shift_s)
-                if not _on_one_clock(recording, holder):
+            for earlier in self._by_time[first : bisect_left(self._by_time, start_s + opening.length_s, key=_start_s)]:
+                shift_s = start_s - _start_s(earlier)
+                overlap_s = min(earlier.length_s - shift_s, opening.length_s + shift_s)
+                if not _on_one_clock(recording, earlier):
                     continue
-                if (overlap_s > SEAM_S or not shift_s) and holder.digest in opening.digests:
-                    yield holder, 0.0, False
+                if (overlap_s > SEAM_S or not shift_s) and earlier.digest in opening.digests:
+                    yield earlier, 0.0, False
                 elif overlap_s > ROUNDING_S:  # Up to SEAM_S the files adjoin, unless their pictures show otherwise.
-                    yield holder, shift_s, overlap_s <= SEAM_S
+                    yield earlier, shift_s, overlap_s <= SEAM_S
         # It may be the file that was here, encoded again.
         former = self._gone_from.get(_place(recording.path_text))
         if former and not (former.start and recording.start) and abs(former.length_s - opening.length_s) <= SEAM_S:
             yield former, 0.0, True
 
-    def _contents(self, holder: Holder, window: Stretch, is_new: bool) -> tuple[list[Sample], list[Stretch]]:
+    def _contents(self, earlier: EarlierRecording, window: Stretch, is_new: bool) -> tuple[list[Sample], list[Stretch]]:
         """What it shows in this window, and the stretches of that which are accounted for there."""
         store = self._store
-        row = read_row(store, holder.id)
+        row = read_row(store, earlier.id)
         # What was erased counts as held, or a second file would bring it back.
-        holes = [(gap.offset_s, gap.end_s) for gap in read_gaps(store, holder.id) if gap.cause is not GapCause.ERASED]
+        holes = [(gap.offset_s, gap.end_s) for gap in read_gaps(store, earlier.id) if gap.cause is not GapCause.ERASED]
         # What it repeats is held by a third recording, unless that is the very one which is compared with it.
-        if not (is_new and holder.source):
-            holes += store.fact(f"{REPEATED} {holder.id}", [])
+        if not (is_new and earlier.source):
+            holes += store.fact(f"{REPEATED} {earlier.id}", [])
         held = without([(0, row.duration_s)], holes)
-        if not holder.source:
+        if not earlier.source:
             size = [row.width, row.height] * 2
-            crops = crops_with_boxes(store, holder.id, window, CROPS_COMPARED) if row.width else []
+            crops = crops_with_boxes(store, earlier.id, window, CROPS_COMPARED) if row.width else []
             return [crop_sample(crop.offset_s, crop.pixels(), box / size) for crop, box in crops], within(held, *window)
-        samples, coverage = view_samples(holder.source, *window)
+        samples, coverage = view_samples(earlier.source, *window)
         # A header may promise more than can be read.
         unread = [(gap.offset_s, gap.end_s) for gap in coverage.gaps]
-        return samples, within(held + without(within(holder.planned, 0, coverage.duration_s), unread), *window)
+        return samples, within(held + without(within(earlier.planned, 0, coverage.duration_s), unread), *window)
 
 
-def _is_copy(recording: Recording, opening: Opening, holder: Holder) -> bool:
-    if not (source := holder.source) or not opening.digest or holder.digest != opening.digest:
+def _is_copy(recording: Recording, opening: Opening, earlier: EarlierRecording) -> bool:
+    if not (source := earlier.source) or not opening.digest or earlier.digest != opening.digest:
         return False
     return all(getattr(source, name) == getattr(recording, name) for name in ("size", "fingerprint", "reading"))
 
 
-def _on_one_clock(recording: Recording, holder: Holder) -> bool:
-    return lacks_zone(recording.clock) == lacks_zone(holder.clock)
+def _on_one_clock(recording: Recording, earlier: EarlierRecording) -> bool:
+    return lacks_zone(recording.clock) == lacks_zone(earlier.clock)
 
 
-def _start_s(holder: Holder) -> float:
-    assert holder.start
-    return holder.start.timestamp()
+def _start_s(earlier: EarlierRecording) -> float:
+    assert earlier.start
+    return earlier.start.timestamp()
 
 
 def _place(path: str) -> tuple[Path, str]:

@@ -30,6 +30,16 @@ from tests.staging import WITH_STAND_INS, walk, write_video
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(not find_spec("ray"), reason="needs ray")]
 
 
+def without_ids(document):
+    """Ids never change once given, so those of a run that stopped halfway depend on where it stopped."""
+    seen = {
+        each["id"]: json.dumps(each | {"id": None}) for person in document["people"] for each in person["sightings"]
+    }
+    people = sorted([seen[each["id"]] for each in person["sightings"]] for person in document["people"])
+    links = sorted(([seen[each] for each in link["sightings"]], link["score"]) for link in document["links"])
+    return document | {"people": people, "links": links}
+
+
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
     folder = tmp_path_factory.mktemp("cluster")
@@ -174,7 +184,7 @@ def test_an_interrupted_run_that_then_loses_a_node_finds_the_same_people(cluster
             other.kill()
         status, errors = ending(process)
     assert status == 0 and "was lost" in errors, errors
-    assert outcome(tmp_path / "run") == outcome(tmp_path / "local")
+    assert without_ids(outcome(tmp_path / "run")) == without_ids(outcome(tmp_path / "local"))
     [load] = loads(head)
     assert load["cores"] == 1 and Path(load["weights"]).is_relative_to(head.folder / "cache")
     assert Path(load["weights"]).read_bytes() == Path(stand_ins.source).read_bytes()

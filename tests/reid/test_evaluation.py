@@ -90,6 +90,7 @@ def test_an_export_embeds_as_its_source_does(command, market, weights, tmp_path,
     assert command("models", "export", weights, "--to", exported, "--infrared")[0] == 0
     images = sorted((market / "query").iterdir())
     found = embed_images(images, exported, infrared=True, device="cpu", precision="fp32")
+    assert np.allclose(embed_images(str(images[0]), exported, infrared=True, precision="fp32"), found[:1], atol=1e-3)
     assert np.allclose(found, embed_in_torch(load_model(weights), map(read_crop, images), True), atol=1e-4)
 
 

@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 
 import reid_pipeline
+from reid_pipeline.core.gaps import GapKind
 from reid_pipeline.gallery.results import Unseen
 from reid_pipeline.reports.flow import measure_flow
 from tests.gallery.made_up import MadeUp
@@ -34,7 +35,7 @@ def test_hours_are_local_and_tell_nobody_from_no_footage(tmp_path):
     site.see("a", "later", site.look(), 3 * 3600)
     results = site.link()
     results.settings["timezone"] = "Asia/Kolkata"
-    results.gaps.append(Unseen("a", "1.mp4", 5400, 3600, None, None, "not recorded"))
+    results.gaps.append(Unseen("a", "1.mp4", 5400, 3600, None, None, GapKind.NOT_RECORDED, "not recorded"))
     hours = measure_flow(results).tables["hourly_visitors"]
     own = hours.filter(pl.col("camera") == "a")
     assert own["hour"].to_list() == [f"2026-01-05T{hour}:00:00+05:30" for hour in (14, 15, 17)]

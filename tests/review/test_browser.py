@@ -10,7 +10,7 @@ import av
 import pytest
 
 import reid_pipeline
-from reid_pipeline.reports.tables import file_stem
+from reid_pipeline.gallery.live_pictures import picture_path, publishing
 from tests.gallery.made_up import stored_as
 from tests.review.sites import CAMERAS, add_live_cameras, photo, strangers
 from tests.staging import walk, write_video
@@ -262,13 +262,13 @@ def test_a_codec_that_browsers_lack_plays_and_a_click_in_it_searches(page, serve
 @pytest.mark.slow
 def test_the_wall_marks_old_pictures_and_a_dragged_box_searches(page, client, run):
     add_live_cameras(run, "../gate", "yard")
-    path = run / "live" / f"{file_stem('../gate')}.jpg"
-    path.write_bytes(photo(2, 0))
-    os.utime(path, (0, 0))
-    page.goto(f"{client.base_url}wall")
-    expect(page.locator("#wall .badge")).to_contain_text(["no picture for", "down"])
-    with page.expect_event("load"):
-        page.locator("#wall img").first.click()
+    with publishing(run, ["../gate"]) as publish:
+        publish("../gate", photo(2, 0))
+        os.utime(picture_path(run, "../gate"), (0, 0))
+        page.goto(f"{client.base_url}wall")
+        expect(page.locator("#wall .badge")).to_contain_text(["no picture for", "down"])
+        with page.expect_event("load"):
+            page.locator("#wall img").first.click()
     box = page.get_by_label("Person 1 in the photo").bounding_box()
     page.mouse.move(box["x"] + 4, box["y"] + 4)
     page.mouse.down()

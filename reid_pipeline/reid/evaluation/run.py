@@ -44,7 +44,7 @@ def evaluate(
 
 
 def embed_images(
-    images: Sequence[str | Path],
+    images: str | Path | Sequence[str | Path],
     embedder: str | Path | None = None,
     *,
     infrared: bool = False,
@@ -52,7 +52,7 @@ def embed_images(
     precision: str = "auto",
 ) -> Floats:
     """One float32 unit vector for each image of a person, in order: (N, D). Dot products are cosine similarities."""
-    paths = [Path(image) for image in images]
+    paths = [Path(image) for image in ([images] if isinstance(images, str | Path) else images)]
     if not paths:
         raise ReidError("there are no images to embed")
     for path in paths:
