@@ -11,6 +11,7 @@ BUNDLED_WEIGHTS = Path(__file__).parent / "weights" / "agw-r50.safetensors"
 LIGHT_WEIGHTS = BUNDLED_WEIGHTS.with_name("agw-r50-light.safetensors")
 REPLACED = {
     "640ec224fe0adf146f2dc389a77e9300d61caa1d6e32b98b0c1704d95efd9bfb": DEFAULT,
+    "6d9e5adc4c7384a74eff386dbb611588489bf99322fd7c8432e203256aa0a065": DEFAULT,
     "f240f720a1c0e3b3dcf38fc4d996b5ef8f41aa526a512ead1983ea9a2020b36c": LIGHT,
 }
 """The SHA-256 of each file that an earlier release bundled, and its name."""
@@ -99,8 +100,8 @@ class Listing:
 
 def list_models() -> list[Listing]:
     listings = [  # See docs/model-card.md.
-        Listing(DEFAULT, "four sites", 94.9, 85.9, "bundled"),
-        Listing(LIGHT, "Market-1501", 93.7, 84.4, "bundled"),
+        Listing(DEFAULT, "four sites", 94.7, 85.3, "bundled"),
+        Listing(LIGHT, "four sites", 90.2, 75.4, "bundled"),
     ]
     for name, intel in INTEL.items():
         place = "downloaded" if cached_download(intel.url) else "download"

@@ -137,8 +137,8 @@ def test_the_bundled_weights_match_their_recipe_and_tell_people_apart():
     path = catalog.resolve_embedder(None)
     model = load_model(path)
     assert path.stat().st_size + catalog.LIGHT_WEIGHTS.stat().st_size < 45_000_000
-    recipe = load_config(Path(__file__).parents[2] / "configs/bundled-sites.yaml", TrainingConfig)
-    assert model.spec == recipe.model.model_copy(update={"height": 224, "width": 112})
+    recipe = load_config(Path(__file__).parents[2] / "configs/bundled-finish.yaml", TrainingConfig)
+    assert model.spec == recipe.model
 
     crops = [load_photo()[y0:y1, x0:x1] for x0, y0, x1, y1 in PEDESTRIANS]
     originals = embed_in_torch(model, crops)

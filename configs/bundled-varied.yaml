@@ -1,4 +1,4 @@
-# The last training of the bundled weights: the student goes on learning from its teachers, and from the labels again,
+# A step of the bundled weights: the student goes on learning from its teachers, and from the labels again,
 # with people in other clothes and on other ground. The commands and figures are in docs/model-card.md.
 teacher:  # The first is named twice so that it counts double.
   - checkpoints/siglip/model.safetensors
