@@ -29,8 +29,8 @@ def test_a_narrower_student_comes_to_agree_with_a_teacher_that_stays_as_it_is(re
     before = {name: tensor.clone() for name, tensor in teacher.state_dict().items()}
     batches = Batches(open_dataset("market1501", market, 0).training_samples(), config, torch.device("cpu"))
     trainer = Trainer(DistillationObjective(AGW(config.model), config, teacher), batches)
-    first, last = trainer.run_epoch(), trainer.run_epoch()
-    assert last["embedding"] < first["embedding"] and last["regions"] < first["regions"]
+    first, *_, last = (trainer.run_epoch() for _ in range(8))
+    assert last["embedding"] < first["embedding"] and last["regions"] < first["regions"] / 10
     assert all(torch.equal(tensor, before[name]) for name, tensor in teacher.state_dict().items())
 
 
