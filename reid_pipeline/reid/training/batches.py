@@ -11,7 +11,7 @@ from torch import Tensor
 
 from reid_pipeline.reid.clips import random_clip
 from reid_pipeline.reid.datasets.samples import Sample, read_crop
-from reid_pipeline.reid.spec import resize_crop
+from reid_pipeline.reid.spec import ModelSpec, resize_crop
 from reid_pipeline.reid.training.config import TrainingConfig
 from reid_pipeline.reid.training.sampling import plan_epoch
 
@@ -92,3 +92,9 @@ class Batches:
                 yield gather(current)
                 current = upcoming
             yield gather(current)
+
+
+def clean_images(samples: Iterable[Sample], spec: ModelSpec, device: torch.device) -> Tensor:
+    """The first crop of each sample, resized and not augmented, as floats (N, 3, H, W) in 0-1."""
+    pixels = np.stack([resize_crop(read_crop(each.crops[0]), spec) for each in samples])
+    return torch.from_numpy(pixels).to(device).permute(0, 3, 1, 2) / 255

@@ -3,16 +3,14 @@
 import hashlib
 from collections.abc import Sequence
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from reid_pipeline.reid.base_model import ReidModel
-from reid_pipeline.reid.datasets.samples import Sample, read_crop
+from reid_pipeline.reid.datasets.samples import Sample
 from reid_pipeline.reid.model import AGW, normalise
-from reid_pipeline.reid.spec import resize_crop
-from reid_pipeline.reid.training.batches import Batches
+from reid_pipeline.reid.training.batches import Batches, clean_images
 from reid_pipeline.reid.training.config import TrainingConfig
 from reid_pipeline.reid.training.hardware import has_fast_bf16
 from reid_pipeline.reid.training.objective import Objective
@@ -107,8 +105,7 @@ def _pooled_features(model: AGW, samples: Sequence[Sample], device: torch.device
     model.to(device, memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
     pooled = []
     for some in chosen.split(32):
-        pixels = np.stack([resize_crop(read_crop(samples[number].crops[0]), model.spec) for number in some])
-        images = normalise(torch.from_numpy(pixels).to(device).permute(0, 3, 1, 2) / 255, model.spec)
+        images = normalise(clean_images((samples[number] for number in some), model.spec, device), model.spec)
         with torch.autocast(device.type, torch.bfloat16, enabled=has_fast_bf16(device)):
             pooled.append(model.global_pool(model.trunk(model.stem(images))))
     return chosen, torch.cat(pooled)

@@ -14,9 +14,10 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from reid_pipeline.reid.datasets.samples import Sample, read_crop
+from reid_pipeline.reid.datasets.samples import Sample
 from reid_pipeline.reid.model import normalise
-from reid_pipeline.reid.spec import ModelSpec, resize_crop
+from reid_pipeline.reid.spec import ModelSpec
+from reid_pipeline.reid.training.batches import clean_images
 from reid_pipeline.reid.training.hardware import has_fast_bf16
 from reid_pipeline.reid.training.stored_outputs import StoredOutputs
 from reid_pipeline.runtime.weights import hub_file
@@ -47,7 +48,7 @@ class _Outliner:
         """(N, *OUTLINE_SIZE), from 0 for background to 255 for the person."""
         outlines = []
         for start in range(0, len(samples), _BATCH):
-            images = self._read(samples[start : start + _BATCH])
+            images = clean_images(samples[start : start + _BATCH], _INPUT, self._device)
             coarse = F.interpolate((self._patches(images) @ self._classifier)[:, None], OUTLINE_SIZE, mode="bicubic")
             fine = _snap_to_edges(coarse, F.interpolate(images, OUTLINE_SIZE, mode="area"))
             outlines.append(((fine[:, 0] - _PERSON_FROM) / _SOFTNESS + 0.5).clamp(0, 1).mul(255).byte().cpu())
@@ -65,17 +66,13 @@ class _Outliner:
         features, labels = [], []
         for turn, start in enumerate(range(0, len(self._examples), _BATCH)):
             # Patches also tell where they are. Rolling the pictures sideways keeps the classifier from using that.
-            images = self._read(self._examples[start : start + _BATCH]).roll(turn * _PATCH, 3)
+            images = clean_images(self._examples[start : start + _BATCH], _INPUT, self._device).roll(turn * _PATCH, 3)
             features.append(self._patches(images).roll(-turn, 2)[:, ~usual.isnan()].flatten(0, 1))
             labels.append(usual[~usual.isnan()].repeat(len(images)))
         known = torch.cat(features)
         scatter = known.T @ known
         scatter.diagonal()[:-1].add_(_RIDGE * scatter.diagonal().mean())
         return torch.linalg.solve(scatter, known.T @ torch.cat(labels))
-
-    def _read(self, samples: Sequence[Sample]) -> Tensor:
-        pixels = np.stack([resize_crop(read_crop(each.crops[0]), _INPUT) for each in samples])
-        return torch.from_numpy(pixels).to(self._device).permute(0, 3, 1, 2) / 255
 
     def _patches(self, images: Tensor) -> Tensor:
         """(N, rows, columns, D), whose last value is 1, for the classifier's bias."""
